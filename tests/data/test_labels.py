@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from pnw_hpc.data import read_split
+from pnw_hpc.errors import InputError
+
+FINDINGS = np.zeros((3, 14), np.uint8)
+FINDINGS[0, [0, 5]] = FINDINGS[2, 3] = 1
+ONE_OF_14 = np.eye(14)[[0, 13, 2]]
+
+
+@pytest.fixture
+def read(save_npz, pixels):
+    return lambda labels, name="set.npz": read_split(
+        save_npz(name, train_images=pixels(3, 2, 2), train_labels=labels), "train"
+    )
+
+
+@pytest.mark.parametrize(
+    ("saved", "expected"),
+    [
+        ([7, -1, 300], [7, -1, 300]),
+        ([[2.0], [0.0], [5.0]], [2, 0, 5]),
+        ([True, False, True], [1, 0, 1]),
+        (np.eye(4)[[3, 0, 1]], [3, 0, 1]),
+        (np.eye(2, dtype=bool)[[0, 0, 1]], [0, 0, 1]),
+        (FINDINGS, [1, 0, 0]),
+        (np.asfortranarray(FINDINGS), [1, 0, 0]),
+    ],
+)
+def test_forms_of_labels(read, saved, expected):
+    labels = read(saved).labels
+    assert (labels.dtype, labels.tolist()) == (np.int64, expected)
+
+
+@pytest.mark.parametrize(
+    ("saved", "message"),
+    [
+        ([0, np.nan, 1], "nan in row 1"),
+        ([0, 1, 0.5], "0.5 in row 2"),
+        (np.array([2**63, 0, 0], np.uint64), "row 0"),
+        (["a", "b", "a"], "Number them"),
+        ([0, 1], "there are 3 images"),
+        (0, "there are 3 images"),
+        (np.zeros((3, 0)), "there are 3 images"),
+        (np.zeros((3, 2, 2)), "there are 3 images"),
+        (np.ones((3, 5)), "not one-hot"),
+        (2 * FINDINGS, "not one-hot"),
+        (ONE_OF_14, "one-hot labels or ChestMNIST"),
+    ],
+)
+def test_bad_labels_are_refused(read, saved, message):
+    with pytest.raises(InputError, match=message):
+        read(saved)
+
+
+def test_chestmnist_is_its_first_finding(read):
+    split = read(ONE_OF_14, "chestmnist.npz")
+    assert split.labels.tolist() == [1, 0, 0]
+    assert split.label_names == {0: "no atelectasis", 1: "atelectasis"}
+
+
+def test_an_official_file_name_brings_label_names_that_fit(read):
+    split = read([0, 7, 7], "bloodmnist_64.npz")
+    assert (split.name, split.label_names[7]) == ("bloodmnist", "platelet")
+    assert read([0, 8, 7], "bloodmnist_64.npz").label_names == {}
+    split = read([0, 7, 7], "bloodmnist_65.npz")
+    assert (split.name, split.label_names) == ("bloodmnist_65", {})
