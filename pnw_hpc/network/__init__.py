@@ -1,0 +1,1 @@
+"""One network: its forward pass, and its training by SGD and gradient descent tunneling."""

@@ -1,0 +1,63 @@
+"""One feature of all the training images, as networks read it: whole, or reduced to principal directions."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pnw_hpc.backend import CPU, Array, Device
+from pnw_hpc.network.reduction import Reduction, axes_to_halve, block_sums, fit_reduction
+from pnw_hpc.network.stack import Indices
+
+NARROW, WIDE = 256, 1024  # the most reduced inputs at first, and for a network that stalls on those
+
+
+class Inputs:
+    def __init__(self, host: NDArray[Any], seed: int, device: Device = CPU, resident: Array = None) -> None:
+        """`resident` is `host` (N, *shape) on the device. Without it, images stream there as they are needed."""
+        self.host, self.seed, self.device = host, seed, device
+        self.xp = device.activate()
+        self.size = math.prod(host.shape[1:])
+        self._resident = resident
+        self._reductions: dict[bool, Reduction] = {}
+
+    def take(self, rows: Indices) -> Array:
+        """(n, *shape) on the device."""
+        if self._resident is None:
+            return self.xp.asarray(self.host[rows])
+        return self._resident[self.xp.asarray(rows)]
+
+    def batches(self, rows: Indices) -> Iterator[slice]:
+        step = max(self.device.chunk // self.size, 32)
+        return (slice(start, start + step) for start in range(0, len(rows), step))
+
+    def on_device(self, rows: Indices, function: Callable[[Array], Array]) -> Array:
+        """Map flat float32 images (n, D) to a result a row, in bounded memory."""
+        parts = (self.take(rows[part]).astype(np.float32).reshape(-1, self.size) for part in self.batches(rows))
+        return self.xp.concatenate([function(part) for part in parts])
+
+    def on_host(self, rows: Indices, function: Callable[[Array], Array]) -> Array:
+        return Inputs(self.host, self.seed).on_device(rows, function)
+
+    def reduction(self, wide: bool) -> Reduction:
+        """It depends on the images and the seed alone, so every rank finds the same one."""
+        if wide not in self._reductions:
+            count, shape = len(self.host), self.host.shape[1:]
+            width = WIDE if wide else min(NARROW, max(64, 32 * round(math.sqrt(count) / 16)))
+            halved = axes_to_halve(shape, 4096 if wide else 2048)
+            random = np.random.default_rng([self.seed, wide])
+            sample = np.sort(random.choice(count, min(count, 4 * width), replace=False))
+            sums = [block_sums(self.take(sample[part]), halved) for part in self.batches(sample)]
+            self._reductions[wide] = fit_reduction(self.xp.concatenate(sums), shape, halved, width, random)
+        return self._reductions[wide]
+
+    def table(self, rows: Indices, reduction: Reduction) -> Array:
+        """(n, r)"""
+        matrix, offset = reduction.projection()
+        table = self.xp.empty((len(rows), reduction.width), np.float32)
+        for part in self.batches(rows):
+            self.xp.matmul(block_sums(self.take(rows[part]), reduction.halved), matrix, out=table[part])
+            table[part] += offset
+        return table

@@ -1,0 +1,176 @@
+"""Training to zero errors, in legs. A leg is SGD and then tunneling, and most networks need only one.
+
+After a leg that fails, a network tries in turn: the same again, for as long as that helps; more principal
+directions; twice the hidden units; isolating units. Each remedy can be used only so often and the last always works,
+so training ends. A leg does bounded work and leaves all its state in a `Progress`, which is what a run saves.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pnw_hpc.backend import module_of, to_host
+from pnw_hpc.network.inputs import Inputs
+from pnw_hpc.network.isolation import UNITS_PER_IMAGE, isolate
+from pnw_hpc.network.plain import MARGIN, Network, margins
+from pnw_hpc.network.reduction import SQUARED_LENGTH, Reduction
+from pnw_hpc.network.sgd import descend
+from pnw_hpc.network.stack import Indices, Loads, Stack, count_below, tightest
+from pnw_hpc.network.tunneling import tunnel
+
+LEG_OPERATIONS = 1.5e12  # about 15 s of SGD on one core
+MOST_TUNNELED = 2000  # with more unlearnt images than this, tunneling is hopeless
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where one network stands between legs."""
+
+    hidden: int  # ordinary hidden units for the next leg
+    network: Network | None = None
+    done: bool = False
+    wide: bool = False
+    legs: int = 0
+    setbacks: int = 0  # legs that failed on this load
+    unlearnt: int = 0  # images below the margin after the last leg
+    sgd_accuracy: float = 0.0  # on the load, after the first SGD phase
+    gdt_accuracy: float = 0.0  # on the load, after the last leg
+    tunneling_steps: int = 0
+    isolated: int = 0  # images that have units of their own
+
+
+@dataclass(frozen=True)
+class Trainee:
+    rows: Indices  # the load, ascending, with no two equal inputs under different targets
+    targets: Indices
+    outputs: int
+    key: tuple[int, ...]  # seeds the network's own random stream
+    progress: Progress
+
+    @property
+    def kind(self) -> tuple[int, int, bool, bool]:
+        """Trainees of one kind can share a stack."""
+        return self.outputs, self.progress.hidden, self.progress.wide, self.progress.network is None
+
+
+def train_networks(inputs: Inputs, trainees: Sequence[Trainee]) -> list[Progress]:
+    """Run legs, in stacks of one kind, until every network is done."""
+    trainees = list(trainees)
+    while waiting := [number for number, trainee in enumerate(trainees) if not trainee.progress.done]:
+        alike = [number for number in waiting if trainees[number].kind == trainees[waiting[0]].kind]
+        for number, progress in zip(alike, train_leg(inputs, [trainees[n] for n in alike]), strict=True):
+            trainees[number] = replace(trainees[number], progress=progress)
+    return [trainee.progress for trainee in trainees]
+
+
+def train_leg(inputs: Inputs, trainees: Sequence[Trainee], pulse: Callable[[], None] = lambda: None) -> list[Progress]:
+    """One leg for trainees of one kind. It calls `pulse` often, which may raise to abandon the leg."""
+    randoms = [np.random.default_rng([*trainee.key, trainee.progress.legs]) for trainee in trainees]
+    reduction = inputs.reduction(trainees[0].progress.wide)
+    loads = _stack_loads(inputs, trainees, reduction)
+    stack = _starting_stack(trainees, reduction, randoms)
+
+    # The last 1% is where SGD spends its time, so tunneling takes over early, but later after each setback.
+    few = np.array([min(400, len(each.rows) // 25) >> 2 * each.progress.setbacks for each in trainees])
+    sweeps = max(4, int(LEG_OPERATIONS / (6 * loads.length * stack.w1[0].size)))
+    descent = descend(stack, loads, few, min(sweeps, 300), randoms[0], pulse)
+    margin, steps = descent.margin, np.zeros(len(trainees), np.int64)
+    wrong_after_sgd = count_below(margin, 1e-30)
+    hopeful = np.flatnonzero(count_below(margin) <= MOST_TUNNELED)
+    if len(hopeful):
+        part, chosen = stack.of(hopeful), inputs.xp.asarray(hopeful)
+        through = tunnel(part, loads.of(hopeful), margin[chosen], pulse)
+        stack.put(hopeful, part)
+        margin[chosen], steps[hopeful] = through.margin, through.steps
+
+    unlearnt, wrong, closest = count_below(margin), count_below(margin, 1e-30), to_host(tightest(margin, 8))
+    results = []
+    for number, (trainee, network) in enumerate(zip(trainees, reduction.fold(stack), strict=True)):
+        before, size = trainee.progress, len(trainee.rows)
+        after = replace(
+            before,
+            network=network,
+            legs=before.legs + 1,
+            unlearnt=int(unlearnt[number]),
+            sgd_accuracy=before.sgd_accuracy if before.legs else 1 - int(wrong_after_sgd[number]) / size,
+            gdt_accuracy=1 - int(wrong[number]) / size,
+            tunneling_steps=before.tunneling_steps + int(steps[number]),
+            isolated=0,
+        )
+        if not after.unlearnt and _survives_folding(network, inputs, trainee, closest[number] % size):
+            results.append(replace(after, done=True, setbacks=0))
+        elif remedy := _remedy(before, after, bool(descent.stalled[number]), size, reduction.width):
+            results.append(replace(remedy, setbacks=before.setbacks + 1))
+        else:
+            network, final = isolate(network, inputs, trainee.rows, trainee.targets, randoms[number])
+            isolated = (len(network.b1) - after.hidden) // UNITS_PER_IMAGE
+            after = replace(after, network=network, gdt_accuracy=float((final > 0).mean()), isolated=isolated)
+            results.append(replace(after, done=True, setbacks=0, unlearnt=0))
+    return results
+
+
+def _remedy(before: Progress, after: Progress, stalled: bool, load: int, width: int) -> Progress | None:
+    """What the next leg should try, or None when only isolating units are left."""
+    helped = after.unlearnt < 0.8 * (before.unlearnt if before.setbacks else load)
+    if after.unlearnt and helped and (after.wide or not stalled):
+        return after
+    if not after.wide:
+        return replace(after, wide=True)
+    roomy = after.hidden >= min(load, max(64, 8 * load // width))  # then more units will not help
+    if not roomy and UNITS_PER_IMAGE * after.unlearnt > after.hidden // 8:
+        return replace(after, hidden=max(2 * after.hidden, 8))
+    return None
+
+
+def _survives_folding(network: Network, inputs: Inputs, trainee: Trainee, places: Indices) -> bool:
+    """Whether the tightest images keep their margin in the plain network, whose rounding differs."""
+    logits = inputs.on_host(trainee.rows[places], network.logits)
+    return bool((margins(logits, trainee.targets[places]) >= MARGIN / 2).all())
+
+
+def _stack_loads(inputs: Inputs, trainees: Sequence[Trainee], reduction: Reduction) -> Loads:
+    xp = inputs.xp
+    used = np.zeros(len(inputs.host), bool)
+    for trainee in trainees:
+        used[trainee.rows] = True
+    sizes = np.array([len(trainee.rows) for trainee in trainees])
+    length = int(sizes.max())
+    rows = xp.asarray(np.stack([np.resize(trainee.rows, length) for trainee in trainees], dtype=np.int32))
+    targets = xp.asarray(np.stack([np.resize(trainee.targets, length) for trainee in trainees], dtype=np.int32))
+    return Loads(
+        table=inputs.table(np.flatnonzero(used), reduction),
+        rows=xp.asarray(used.cumsum() - 1)[rows],
+        targets=targets,
+        real=xp.arange(length) < xp.asarray(sizes)[:, None],
+        chunk=inputs.device.chunk // (4 * max(reduction.width, trainees[0].progress.hidden, trainees[0].outputs)),
+    )
+
+
+def _starting_stack(trainees: Sequence[Trainee], reduction: Reduction, randoms: list[np.random.Generator]) -> Stack:
+    """Each network's ordinary units so far. New units get random inputs and no say yet."""
+    xp = module_of(reduction.mean)
+    count, outputs, hidden = len(trainees), trainees[0].outputs, trainees[0].progress.hidden
+    known = [_with_units(each.progress.network, hidden) for each in trainees if each.progress.network]
+    if known:
+        stack = reduction.unfold(known)
+    else:
+        shapes = (count, reduction.width, hidden), (count, outputs, hidden), (count, outputs, 1)
+        stack = Stack(*(xp.zeros(shape, np.float32) for shape in shapes))
+    blank = ~stack.w1.any(axis=1, keepdims=True)  # (S, 1, H)
+    if to_host(blank.any()):
+        draws = np.stack([np.frombuffer(random.bytes(reduction.width * hidden), np.int8) for random in randoms])
+        spread = np.float32(0.5 / SQUARED_LENGTH**0.5 / 74)  # the bytes have a standard deviation of 74
+        stack.w1 += blank * (xp.asarray(draws).reshape(stack.w1.shape) * spread)
+    return stack
+
+
+def _with_units(network: Network, hidden: int) -> Network:
+    """Drop the isolating units, which come last, or add blank units."""
+    missing = hidden - len(network.b1)
+    if missing <= 0:
+        return Network(network.w1[:, :hidden], network.b1[:hidden], network.w2[:hidden], network.b2)
+    more = (0, missing)
+    return Network(
+        np.pad(network.w1, ((0, 0), more)), np.pad(network.b1, more), np.pad(network.w2, (more, (0, 0))), network.b2
+    )
