@@ -15,9 +15,19 @@ NARROW, WIDE = 256, 1024  # the most reduced inputs at first, and for a network 
 
 
 class Inputs:
-    def __init__(self, host: NDArray[Any], seed: int, device: Device = CPU, resident: Array = None) -> None:
-        """`resident` is `host` (N, *shape) on the device. Without it, images stream there as they are needed."""
-        self.host, self.seed, self.device = host, seed, device
+    def __init__(
+        self,
+        host: NDArray[Any],
+        seed: int,
+        device: Device = CPU,
+        resident: Array = None,
+        pulse: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`resident` is `host` (N, *shape) on the device. Without it, images stream there as they are needed.
+
+        Work on these inputs calls `pulse` often, which may raise to abandon it.
+        """
+        self.host, self.seed, self.device, self.pulse = host, seed, device, pulse
         self.xp = device.activate()
         self.size = math.prod(host.shape[1:])
         self._resident = resident
@@ -25,6 +35,7 @@ class Inputs:
 
     def take(self, rows: Indices) -> Array:
         """(n, *shape) on the device."""
+        self.pulse()
         if self._resident is None:
             return self.xp.asarray(self.host[rows])
         return self._resident[self.xp.asarray(rows)]

@@ -5,7 +5,7 @@ directions; twice the hidden units; isolating units. Each remedy can be used onl
 so training ends. A leg does bounded work and leaves all its state in a `Progress`, which is what a run saves.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -64,8 +64,8 @@ def train_networks(inputs: Inputs, trainees: Sequence[Trainee]) -> list[Progress
     return [trainee.progress for trainee in trainees]
 
 
-def train_leg(inputs: Inputs, trainees: Sequence[Trainee], pulse: Callable[[], None] = lambda: None) -> list[Progress]:
-    """One leg for trainees of one kind. It calls `pulse` often, which may raise to abandon the leg."""
+def train_leg(inputs: Inputs, trainees: Sequence[Trainee]) -> list[Progress]:
+    """One leg for trainees of one kind."""
     randoms = [np.random.default_rng([*trainee.key, trainee.progress.legs]) for trainee in trainees]
     reduction = inputs.reduction(trainees[0].progress.wide)
     loads = _stack_loads(inputs, trainees, reduction)
@@ -74,13 +74,13 @@ def train_leg(inputs: Inputs, trainees: Sequence[Trainee], pulse: Callable[[], N
     # The last 1% is where SGD spends its time, so tunneling takes over early, but later after each setback.
     few = np.array([min(400, len(each.rows) // 25) >> 2 * each.progress.setbacks for each in trainees])
     sweeps = max(4, int(LEG_OPERATIONS / (6 * loads.length * stack.w1[0].size)))
-    descent = descend(stack, loads, few, min(sweeps, 300), randoms[0], pulse)
+    descent = descend(stack, loads, few, min(sweeps, 300), randoms[0], inputs.pulse)
     margin, steps = descent.margin, np.zeros(len(trainees), np.int64)
     wrong_after_sgd = count_below(margin, 1e-30)
     hopeful = np.flatnonzero(count_below(margin) <= MOST_TUNNELED)
     if len(hopeful):
         part, chosen = stack.of(hopeful), inputs.xp.asarray(hopeful)
-        through = tunnel(part, loads.of(hopeful), margin[chosen], pulse)
+        through = tunnel(part, loads.of(hopeful), margin[chosen], inputs.pulse)
         stack.put(hopeful, part)
         margin[chosen], steps[hopeful] = through.margin, through.steps
 

@@ -1,0 +1,1 @@
+"""The Parallel Neural Web: its architecture, loads, vote and repair."""
