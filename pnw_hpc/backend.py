@@ -66,6 +66,11 @@ def choose_device(wanted: str, rank_on_node: int = 0, ranks_on_node: int = 1) ->
     return Device("gpu", f"CuPy found {name}", number, int(0.8 * free / sharers))
 
 
+def visible_gpus() -> int:
+    """Once `choose_device` has found one."""
+    return int(_cupy().cuda.runtime.getDeviceCount())
+
+
 def module_of(array: Array) -> ModuleType:
     return np if isinstance(array, np.ndarray) else _cupy()
 
