@@ -1,6 +1,6 @@
 """The certificate: the training errors, recounted on a CPU by the vote of a saved model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pnw_hpc.data import Audit
 from pnw_hpc.network.stack import Indices
-from pnw_hpc.web.model import Logits, Web
+from pnw_hpc.web.model import Known, Logits, Web
 from pnw_hpc.web.repair import trailing
 
 
@@ -45,10 +45,11 @@ class Certificate:
         }
 
 
-def recount(web: Web, images: NDArray[Any], ceiling_labels: Indices, pulse: Callable[[], None] = lambda: None) -> Tally:
+def recount(
+    web: Web, images: NDArray[Any], ceiling_labels: Indices, known: Known = lambda feature, part: None
+) -> Tally:
     labels, margins = [], []
-    for part, logits in web.logits(images):
-        pulse()
+    for part, logits in web.logits(images, known=known):
         labels.append(web.decide(images[part], logits)[0].label)
         margins.append(_margin(web, logits, web.places_of(ceiling_labels[part])))
     return Tally(np.concatenate(labels), np.concatenate(margins))

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+import math
 import platform
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,17 +15,16 @@ from numpy.typing import NDArray
 
 from pnw_hpc import __version__
 from pnw_hpc.errors import InputError
-from pnw_hpc.features import FEATURES, check_feature
+from pnw_hpc.features import Feature, check_feature
 from pnw_hpc.network.plain import Network
 from pnw_hpc.store.certificate import Certificate
-from pnw_hpc.web.architecture import Architecture, Member
+from pnw_hpc.web.architecture import Architecture
 from pnw_hpc.web.model import Voter, Web
+from pnw_hpc.web.training import Records
 
 FORMAT, FORMAT_VERSION = "pnw-hpc", 1
 MODEL_NAME = "model.h5"
 LAYERS = ("w1", "b1", "w2", "b2")
-
-type Records = Mapping[Member, Mapping[str, float]]  # how each network's training went
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,12 @@ def write_web(path: Path, web: Web, settings: Mapping[str, Any], records: Record
         )
         file["labels"] = web.labels
         file["label_names"] = np.array(web.label_names, dtype=h5py.string_dtype())
+        for name, feature in web.features.items():
+            file.create_group(f"features/{name}").update(feature.parameters)
         for member, voter in web.voters.items():
             group = file.create_group(f"networks/{member}")
             label_set = web.label_set(member.klass)
-            group.attrs.update(records[member], feature=voter.feature)
+            group.attrs.update(records[member], feature=voter.feature.name)
             group["outputs"] = label_set.labels(np.arange(label_set.outputs))
             for name, layer in zip(LAYERS, voter.network, strict=True):
                 group[name] = layer
@@ -141,16 +143,20 @@ def _model(file: h5py.File) -> SavedModel:
 def _web(file: h5py.File) -> Web:
     architecture = Architecture.parse(file.attrs["architecture"])
     shape, labels = tuple(file.attrs["image_shape"].tolist()), _array(file, "labels")
-    voters = {}
+    features, sizes, voters = {}, {}, {}
+    for name in _inside(file, "features"):
+        check_feature(name, shape)
+        keys = _inside(file, f"features/{name}")
+        features[name] = Feature(name, {key: _array(file, f"features/{name}/{key}") for key in keys})
+        sizes[name] = math.prod(features[name].shape(shape))
     for member in architecture.members():
         feature = str(_inside(file, f"networks/{member}").attrs["feature"])
-        check_feature(feature, shape)
         network = Network(*(_array(file, f"networks/{member}/{name}") for name in LAYERS))
-        inputs = FEATURES[feature].apply(np.broadcast_to(np.uint8(0), (1, *shape))).size
+        inputs = sizes[feature]
         hidden, outputs = len(network.b1), architecture.label_set(member.klass, len(labels)).outputs
         if [layer.shape for layer in network] != [(inputs, hidden), (hidden,), (hidden, outputs), (outputs,)]:
             raise ValueError(f"the layers of network {member} do not fit together")
-        voters[member] = Voter(feature, network)
+        voters[member] = Voter(features[feature], network)
     names = tuple(name.decode() for name in _array(file, "label_names"))
     return Web(architecture, int(file.attrs["seed"]), shape, labels, names, voters)
 

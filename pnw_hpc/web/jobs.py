@@ -1,48 +1,75 @@
-"""The pieces of work that make a web, and the bench on which one rank does them.
+"""The two jobs that make a web: a leg of one network's training, and a check of one group."""
 
-A job holds all that its result depends on, besides the images, so it can run on any rank and in any order.
-"""
-
-import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pnw_hpc.backend import Array, Device
+from pnw_hpc.backend import Device
 from pnw_hpc.data import first_copies
-from pnw_hpc.features import FEATURES, PIXELS
-from pnw_hpc.network.inputs import Inputs
+from pnw_hpc.features import PIXELS, Feature, is_view
+from pnw_hpc.network.capacity import stack_size
 from pnw_hpc.network.stack import Indices
 from pnw_hpc.network.training import Progress, Trainee, train_leg
 from pnw_hpc.web.architecture import Group, Member
 from pnw_hpc.web.model import Voter
 from pnw_hpc.web.repair import Findings, check_group
-
-IMAGES_SHARE = 1 / 3  # of a GPU's memory. Larger data streams through it, and the rest is for stacks.
-
-
-@dataclass(frozen=True)
-class Leg:
-    """Train one member for one leg."""
-
-    member: Member
-    round: int  # of repair; 0 is the first training
-    feature: str
-    trainee: Trainee
+from pnw_hpc.work.bench import Workbench
+from pnw_hpc.work.job import Job
 
 
 @dataclass(frozen=True)
 class Trained:
-    feature: str
     progress: Progress
+    needs_pixels: bool = False  # the feature cannot tell the load's images apart, so the member starts again
 
 
 @dataclass(frozen=True)
-class Check:
+class Leg(Job[Trained]):
+    member: Member
+    round: int  # of repair; 0 is the first training
+    feature: Feature
+    inputs_shape: tuple[int, ...]  # of the feature of all the images
+    trainee: Trainee
+    saved_as = Trained
+
+    @property
+    def title(self) -> tuple[str, str]:
+        return "repair" if self.round else "networks", str(self.member)
+
+    @property
+    def priority(self) -> float:
+        """Longest first."""
+        return len(self.trainee.rows) * self.trainee.progress.hidden * (4 if self.trainee.progress.wide else 1)
+
+    @property
+    def stack_key(self) -> Hashable:
+        return self.feature.name, self.trainee.kind
+
+    @classmethod
+    def stack_size(cls, jobs: Sequence["Leg"], device: Device) -> int:
+        images, *shape = jobs[0].inputs_shape
+        return stack_size([leg.trainee for leg in jobs], device, images, tuple(shape))
+
+    def run(self, bench: Workbench) -> Trained:
+        return self.run_stack([self], bench)[0]
+
+    @classmethod
+    def run_stack(cls, jobs: Sequence["Leg"], bench: Workbench) -> list[Trained]:
+        feature = jobs[0].feature
+        able = [leg for leg in jobs if _tells_apart(bench, feature, leg.trainee)]
+        done = train_leg(bench.inputs(feature), [leg.trainee for leg in able]) if able else []
+        results = {
+            leg.member: Trained(progress)
+            for leg, progress in zip(able, done, strict=True)
+            if is_view(feature.name) or not progress.isolated  # isolating units need inputs that no rounding moves
+        }
+        return [results.get(leg.member) or Trained(Progress(leg.trainee.progress.hidden), True) for leg in jobs]
+
+
+@dataclass(frozen=True)
+class Check(Job[Findings]):
     """Look for unanimous wrong votes of one group, on some rows."""
 
     group: Group
@@ -50,64 +77,25 @@ class Check:
     rows: Indices
     targets: Indices
     voters: tuple[Voter, ...]
+    saved_as = Findings
+
+    @property
+    def title(self) -> tuple[str, str]:
+        return "checks", f"{self.group.klass}-{self.group.group}"
+
+    @property
+    def priority(self) -> float:
+        return math.inf  # it is short, and training waits for it
+
+    def run(self, bench: Workbench) -> Findings:
+        members = [(bench.inputs(voter.feature), voter.network) for voter in self.voters]
+        return check_group(members, self.rows, self.targets)
 
 
-class Workbench:
-    def __init__(self, images: NDArray[Any], seed: int, device: Device, pulse: Callable[[], None]) -> None:
-        self.images, self.seed, self.device, self.pulse = images, seed, device, pulse
-        self._inputs: dict[str, Inputs] = {}
-        self._copies: dict[str, Indices] = {}
-
-    def train(self, legs: Sequence[Leg]) -> list[Trained]:
-        """Legs with one feature and one kind of trainee, as a stack."""
-        feature = legs[0].feature
-        able = [leg for leg in legs if self._tells_apart(feature, leg.trainee)]
-        done = train_leg(self.inputs(feature), [leg.trainee for leg in able]) if able else []
-        results = {leg.member: Trained(feature, progress) for leg, progress in zip(able, done, strict=True)}
-        # A member whose feature makes two differently labelled images equal starts again, on whole images.
-        return [results.get(leg.member) or Trained(PIXELS, Progress(leg.trainee.progress.hidden)) for leg in legs]
-
-    def check(self, job: Check) -> Findings:
-        members = [(self.inputs(voter.feature), voter.network) for voter in job.voters]
-        return check_group(members, job.rows, job.targets)
-
-    def inputs(self, feature: str) -> Inputs:
-        if feature not in self._inputs:
-            apply = FEATURES[feature].apply
-            resident = None if self._resident is None else apply(self._resident)
-            self._inputs[feature] = Inputs(apply(self.images), self.seed, self.device, resident, self.pulse)
-        return self._inputs[feature]
-
-    @functools.cached_property
-    def _resident(self) -> Array:
-        fits = self.images.nbytes <= IMAGES_SHARE * self.device.memory
-        return self.device.activate().asarray(self.images) if fits else None
-
-    def _tells_apart(self, feature: str, trainee: Trainee) -> bool:
-        if feature == PIXELS:  # loads hold distinct images
-            return True
-        if feature not in self._copies:
-            self._copies[feature] = first_copies(self.inputs(feature).host)
-        copies = self._copies[feature][trainee.rows]
-        if np.array_equal(copies, trainee.rows):
-            return True
-        return len(np.unique(copies)) == len(np.unique(copies * trainee.outputs + trainee.targets))
-
-
-def stack_size(legs: Sequence[Leg], device: Device, images: int, shape: tuple[int, ...]) -> int:
-    """How many of these legs, which are of one kind, to train as one stack.
-
-    On a CPU one network fills the cache already, and training alone keeps its weights independent of the schedule.
-    """
-    if device.kind == "cpu":
-        return 1
-    trainee = legs[0].trainee
-    longest, width = max(len(leg.trainee.rows) for leg in legs), 1024 if trainee.progress.wide else 256
-    hidden, outputs = trainee.progress.hidden, trainee.outputs
-    room = (1 - IMAGES_SHARE) * device.memory / 4 - 4 * device.chunk  # in 4-byte values
-    weights = 10 * width * hidden + 4 * math.prod(shape) * hidden  # with Adam's, trial and folded copies
-    corrector = 4 * 512**2 + 8 * 512 * (width + hidden + outputs)
-    each = weights + corrector + (24 + 2 * outputs) * longest
-    # The table of reduced images, which tunneling may copy, has a row for each image that any load uses.
-    by_loads, by_images = room / (each + 2 * width * longest), (room - 2 * width * images) / each
-    return max(1, min(len(legs), int(max(by_loads, by_images))))
+def _tells_apart(bench: Workbench, feature: Feature, trainee: Trainee) -> bool:
+    if feature.name == PIXELS:  # loads hold distinct images
+        return True
+    copies = bench.keep(("copies", feature.name), lambda: first_copies(bench.inputs(feature).host))[trainee.rows]
+    if np.array_equal(copies, trainee.rows):
+        return True
+    return len(np.unique(copies)) == len(np.unique(copies * trainee.outputs + trainee.targets))

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,18 +11,19 @@ from numpy.typing import NDArray
 
 from pnw_hpc.backend import CPU, Array, Device, module_of, to_host
 from pnw_hpc.errors import InputError
-from pnw_hpc.features import FEATURES, describe
+from pnw_hpc.features import Feature, describe
 from pnw_hpc.network.plain import Network, softmax
 from pnw_hpc.network.stack import Indices
 from pnw_hpc.web.architecture import Architecture, LabelSet, Member
 from pnw_hpc.web.vote import Ballot, nearest_one_hot, seeded_draw, vote
 
 type Logits = dict[Member, Array]  # (n, K) each
+type Known = Callable[[Feature, slice], Array]  # a feature's values for some of the images, or None
 
 
 @dataclass(frozen=True)
 class Voter:
-    feature: str
+    feature: Feature
     network: Network
 
 
@@ -43,6 +44,10 @@ class Web:
     label_names: tuple[str, ...]
     voters: Mapping[Member, Voter]
 
+    @property
+    def features(self) -> dict[str, Feature]:
+        return {voter.feature.name: voter.feature for voter in self.voters.values()}
+
     def label_set(self, klass: int) -> LabelSet:
         return self.architecture.label_set(klass, len(self.labels))
 
@@ -56,6 +61,9 @@ class Web:
         for member in self.architecture.members():
             for layer in self.voters[member].network:
                 digest.update(np.ascontiguousarray(layer).data)
+        for _, feature in sorted(self.features.items()):
+            for key in sorted(feature.parameters):
+                digest.update(np.asarray(feature.parameters[key]).tobytes())
         return digest.hexdigest()
 
     def predict(self, images: NDArray[Any], device: Device = CPU) -> Prediction:
@@ -65,7 +73,9 @@ class Web:
             parts.append([to_host(each) for each in (ballot.label, ballot.votes, ballot.loss, scores)])
         return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def logits(self, images: NDArray[Any], device: Device = CPU) -> Iterator[tuple[slice, Logits]]:
+    def logits(
+        self, images: NDArray[Any], device: Device = CPU, known: Known = lambda feature, part: None
+    ) -> Iterator[tuple[slice, Logits]]:
         """Every network's logits, a batch of images at a time."""
         if images.shape[1:] != self.image_shape:
             raise InputError(
@@ -74,14 +84,19 @@ class Web:
             )
         xp = device.activate()
         networks = {member: voter.network.on(xp) for member, voter in self.voters.items()}
-        features = {voter.feature for voter in self.voters.values()}
+        features = [(feature, feature.on(xp)) for feature in self.features.values()]
         outputs = sum(len(network.b2) for network in networks.values())
         step = max(2 * device.chunk // max(math.prod(self.image_shape), outputs), 256)
         for start in range(0, len(images), step):
-            part = slice(start, start + step)
+            part = slice(start, min(start + step, len(images)))
             batch = xp.asarray(images[part])
-            flat = {name: FEATURES[name].apply(batch).astype(np.float32).reshape(len(batch), -1) for name in features}
-            yield part, {member: networks[member].logits(flat[voter.feature]) for member, voter in self.voters.items()}
+            logits: Logits = {}
+            for feature, on_device in features:
+                values = known(feature, part)
+                flat = (on_device.apply(batch) if values is None else values).astype(np.float32).reshape(len(batch), -1)
+                readers = (member for member, voter in self.voters.items() if voter.feature.name == feature.name)
+                logits |= {member: networks[member].logits(flat) for member in readers}
+            yield part, logits
 
     def decide(self, images: NDArray[Any], logits: Logits) -> tuple[Ballot, Array]:
         """The vote on a batch, and scores (n, labels): the mean softmax output, made to agree with the vote."""
@@ -98,7 +113,9 @@ class Web:
             scores.append(probabilities.sum(axis=0)[: label_set.count])
         grid = (len(images), shape.classes, shape.groups, shape.features)
         ballot = vote(
-            xp.concatenate(labels).T.reshape(grid), xp.concatenate(losses).T.reshape(grid), seeded_draw(self.seed, images)
+            xp.concatenate(labels).T.reshape(grid),
+            xp.concatenate(losses).T.reshape(grid),
+            seeded_draw(self.seed, images),
         )
         mean = xp.concatenate(scores).T + 1e-300
         chosen = ballot.label[:, None] == xp.arange(len(self.labels))

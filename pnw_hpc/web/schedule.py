@@ -4,10 +4,12 @@ Each group goes its own way: train its members, check it, retrain those that mus
 comes next depends only on results, never on their order, so any number of ranks makes the same web.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pnw_hpc.features import PIXELS, Feature
 from pnw_hpc.network.stack import Indices
 from pnw_hpc.network.training import Progress, Trainee
 from pnw_hpc.web.architecture import Group, LabelSet, Member
@@ -16,13 +18,14 @@ from pnw_hpc.web.loads import plan_loads
 from pnw_hpc.web.model import Voter
 from pnw_hpc.web.repair import Findings, plan_repair
 from pnw_hpc.web.settings import Settings
+from pnw_hpc.work.examples import Examples
 
 CHECK_ROWS = 65_536  # at most, in one job
 
 
 @dataclass
 class MemberState:
-    feature: str
+    feature: Feature
     load: Indices
     progress: Progress
     repairs: int = 0
@@ -31,6 +34,13 @@ class MemberState:
     def voter(self) -> Voter:
         assert self.progress.network is not None
         return Voter(self.feature, self.progress.network)
+
+    def record(self) -> dict[str, float]:
+        names = ("sgd_accuracy", "gdt_accuracy", "tunneling_steps", "legs", "isolated")
+        return {name: getattr(self.progress, name) for name in names} | {
+            "load": len(self.load),
+            "repairs": self.repairs,
+        }
 
 
 @dataclass
@@ -49,9 +59,12 @@ class GroupState:
 
 
 class Schedule:
-    def __init__(self, settings: Settings, rows: Indices, labels: Indices, label_count: int) -> None:
-        """`rows` are the distinct images. `labels` counts from 0, and has an entry for every row of the data."""
+    def __init__(self, settings: Settings, features: Mapping[str, Feature], examples: Examples) -> None:
+        rows, labels, label_count = examples.audit.distinct, examples.labels, len(examples.label_values)
         self.settings, self.rows, self.labels = settings, rows, labels
+        count, *shape = examples.images.shape
+        self._inputs_shapes = {name: (count, *each.shape(tuple(shape))) for name, each in features.items()}
+        self._inputs_shapes[PIXELS] = examples.images.shape
         architecture = settings.architecture
         self.groups = {
             group: GroupState(
@@ -63,7 +76,7 @@ class Schedule:
             for group, load in plan_loads(architecture, rows, labels, label_count, settings.seed).items()
         }
         self.members = {
-            member: MemberState(settings.features[member.feature], state.home, Progress(settings.hidden))
+            member: MemberState(features[settings.features[member.feature]], state.home, Progress(settings.hidden))
             for state in self.groups.values()
             for member in state.members
         }
@@ -75,7 +88,9 @@ class Schedule:
 
     def trained(self, leg: Leg, result: Trained) -> list[Leg] | list[Check]:
         member, group = self.members[leg.member], Group(leg.member.klass, leg.member.group)
-        member.feature, member.progress = result.feature, result.progress
+        member.progress = result.progress
+        if result.needs_pixels:
+            member.feature = Feature(PIXELS)
         state = self.groups[group]
         if not member.progress.done:
             return [self._leg(state, leg.member)]
@@ -114,9 +129,8 @@ class Schedule:
         own = self.members[member]
         targets = state.label_set.targets(self.labels[own.load])
         key = (self.settings.seed, *member, state.round)
-        return Leg(
-            member, state.round, own.feature, Trainee(own.load, targets, state.label_set.outputs, key, own.progress)
-        )
+        trainee = Trainee(own.load, targets, state.label_set.outputs, key, own.progress)
+        return Leg(member, state.round, own.feature, self._inputs_shapes[own.feature.name], trainee)
 
     def _check(self, group: Group) -> list[Check]:
         state = self.groups[group]

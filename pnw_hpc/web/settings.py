@@ -5,6 +5,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from pnw_hpc.data import Split
 from pnw_hpc.errors import InputError
 from pnw_hpc.features import PIXELS, check_feature
 from pnw_hpc.web.architecture import Architecture
@@ -45,8 +48,23 @@ class Choices:
         if not 0 <= self.seed < 2**63:
             raise InputError(f"{self.seed} cannot be a seed. Give --seed a whole number from 0 to 2**63 - 1.")
 
-    def settle(self, name: str, images: int, shape: tuple[int, ...], label_count: int) -> Settings:
-        """The settings for a data set. An explicit choice overrules the preset, and only the preset reads `name`."""
+    def as_json(self) -> dict[str, Any]:
+        return {**vars(self), "architecture": self.architecture and str(self.architecture)}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Choices":
+        architecture, features = saved["architecture"], saved["features"]
+        parsed: dict[str, Any] = {
+            "architecture": architecture and Architecture.parse(architecture),
+            "features": features and (*features,),
+        }
+        return cls(**saved | parsed)
+
+    def settle(self, split: Split) -> Settings:
+        """The settings for a data set. An explicit choice overrules the preset, and only the preset reads its name."""
+        assert split.labels is not None
+        name, images, shape = split.name, len(split.images), split.images.shape[1:]
+        label_count = len(np.unique(split.labels))
         if self.preset:
             if name not in PAPER:
                 raise InputError(

@@ -1,0 +1,5 @@
+import sys
+
+from pnw_hpc.cli import main
+
+sys.exit(main())

@@ -1,0 +1,22 @@
+"""The pnw command. Each subcommand is a module with a `run`, imported only when it is asked for."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+from pnw_hpc.cli.output import complain
+from pnw_hpc.cli.parser import build_parser
+from pnw_hpc.errors import Stopped
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    arguments = build_parser().parse_args(argv)
+    arguments.argv = argv
+    try:
+        status: int = importlib.import_module(f"pnw_hpc.cli.{arguments.module}").run(arguments)
+    except KeyboardInterrupt:
+        return complain(Stopped("Stopped by SIGINT."))
+    except Exception as error:
+        return complain(error)
+    return status

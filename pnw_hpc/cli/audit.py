@@ -1,0 +1,50 @@
+"""pnw audit"""
+
+import itertools
+from argparse import Namespace
+
+import numpy as np
+
+from pnw_hpc.cli.output import counted, emit
+from pnw_hpc.data import audit, digests, read_split, splits_of
+from pnw_hpc.errors import InputError
+
+SHOWN = 20
+
+
+def run(arguments: Namespace) -> int:
+    names = splits_of(arguments.data, arguments.size)
+    if not names:
+        raise InputError(f"{arguments.data} holds no images. Add some, or choose other data.")
+    first = read_split(arguments.data, names[0], size=arguments.size)
+    assert first.labels is not None
+    found, keys = audit(first.images, first.labels), {names[0]: digests(first.images)}
+    for name in names[1:]:
+        keys[name] = digests(read_split(arguments.data, name, size=arguments.size, need_labels=False).images)
+    shared = {
+        f"{later}_in_{earlier}": np.flatnonzero(np.isin(keys[later], keys[earlier])).tolist()
+        for earlier, later in itertools.combinations(names, 2)
+    }
+    facts = {
+        "split": names[0],
+        "samples": len(first.labels),
+        "double_labelled": found.double_labelled,
+        "unavoidable_errors": len(found.unavoidable),
+        "duplicates": found.duplicates,
+        "shared": shared,
+    }
+    emit(
+        arguments,
+        facts,
+        f"{first.name}, {names[0]}: {counted(len(first.labels), 'row')}, {len(found.distinct):,} distinct images.",
+        f"{counted(len(found.double_labelled), 'image')} with several labels, "
+        f"which make {counted(len(found.unavoidable), 'unavoidable error')}.",
+        *(f"  rows {rows} have labels {first.labels[rows].tolist()}" for rows in found.double_labelled[:SHOWN]),
+        "  --json lists the rest." if len(found.double_labelled) > SHOWN else "",
+        f"{counted(len(found.duplicates), 'image')} repeated with one label.",
+        *(
+            "{}: {:,} also in {}.".format(key.split("_")[0], len(rows), key.split("_")[2])
+            for key, rows in shared.items()
+        ),
+    )
+    return 0

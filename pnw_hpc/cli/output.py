@@ -1,0 +1,31 @@
+"""Results go to stdout, and all else to stderr."""
+
+import json
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Mapping
+from typing import Any
+
+from pnw_hpc.errors import explain
+
+
+def emit(arguments: Namespace, facts: Mapping[str, Any], *lines: str) -> None:
+    """Empty lines are left out."""
+    print(json.dumps(facts, allow_nan=False) if arguments.json else "\n".join(filter(None, lines)), flush=True)
+
+
+def remark(line: str) -> None:
+    sys.stderr.write(line + "\n")  # in one write, so that lines from several ranks do not mix
+    sys.stderr.flush()
+
+
+def complain(error: BaseException) -> int:
+    """Print a failure, and return its exit status. PNW_DEBUG=1 adds the traceback."""
+    failure = explain(error)
+    remark(f"{failure.details if os.environ.get('PNW_DEBUG') else ''}pnw: {failure}")
+    return failure.exit_status
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,85 @@
+"""What `train`, `resume` and `learn` share: start or join the ranks, do the work on rank 0, and report it."""
+
+import shlex
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pnw_hpc.cli.output import complain, counted, emit
+from pnw_hpc.cli.progress import open_progress
+from pnw_hpc.cluster.launch import default_ranks, launched_ranks, one_blas_thread, start_ranks
+from pnw_hpc.cluster.stopping import Stop
+from pnw_hpc.cluster.time_limit import slurm_seconds_left
+from pnw_hpc.errors import InputError, Stopped
+
+if TYPE_CHECKING:
+    from pnw_hpc.cluster.coordinator import Watcher
+    from pnw_hpc.cluster.ranks import Ranks
+    from pnw_hpc.cluster.run import Outcome
+
+type Task = Callable[[Ranks, Watcher], Outcome]
+
+
+def run_on_ranks(arguments: Namespace, folder: Path, task: Task) -> int:
+    stop = Stop()
+    stop.on_signals()
+    one_blas_thread()
+    launched = launched_ranks()
+    if launched is None and (count := arguments.ranks or default_ranks(arguments.device)) > 1:
+        stop.check()
+        return start_ranks(count, arguments.argv)
+
+    from pnw_hpc.cluster.ranks import Ranks, serve_coordinator
+    from pnw_hpc.cluster.world import join_world
+
+    world = join_world(launched)
+    if launched:
+        stop.with_parents()
+    if world.rank:
+        import pnw_hpc.cluster.run  # noqa: F401 (the jobs' modules load now, while rank 0 reads the data)
+
+        serve_coordinator(world, arguments.device, stop)
+        return 0  # rank 0 speaks for the job
+
+    ranks, progress = Ranks(world, arguments.device, stop), open_progress()
+    try:
+        if arguments.ranks not in (None, world.size):
+            raise InputError(f"--ranks is {arguments.ranks}, but the launcher started {world.size}. Leave --ranks out.")
+        if limits := [each for each in (arguments.time_limit, slurm_seconds_left()) if each is not None]:
+            stop.before(min(limits))
+        try:
+            outcome = task(ranks, progress)
+        finally:
+            progress.close()
+        status = _report(arguments, outcome, folder)
+    except Stopped as stopped:
+        status = complain(
+            Stopped(f"{stopped} What was finished is saved. Go on with: pnw resume {shlex.quote(str(folder))}")
+        )
+    except Exception as error:
+        status = complain(error)
+    if not ranks.dismiss() and world.comm:
+        world.comm.Abort(status)
+    return status
+
+
+def _report(arguments: Namespace, outcome: "Outcome", folder: Path) -> int:
+    facts, model = outcome.as_json(), folder / "model.h5"
+    networks = f"{counted(facts['networks_trained'], 'network')} trained in {outcome.train_seconds:.2f} s"
+    emit(
+        arguments,
+        facts | {"model": str(model)},
+        verdict(facts["samples"], facts["errors"], facts["unavoidable_errors"]),
+        f"{networks}, and {facts['networks_reused']:,} reused." if facts["networks_reused"] else f"{networks}.",
+        f"Mean accuracy on a load: {facts['sgd_accuracy']:.3%} after SGD, {facts['gdt_accuracy']:.3%} after tunneling.",
+        f"Model: {model}",
+    )
+    return int(facts["avoidable_errors"] > 0)
+
+
+def verdict(samples: int, errors: int, unavoidable: int) -> str:
+    line = f"{counted(errors, 'error')} on {counted(samples, 'training image')}"
+    if not unavoidable:
+        return f"{line}."
+    return f"{line}: {errors - unavoidable:,} avoidable, and {unavoidable:,} from double labels (see pnw audit)."

@@ -1,0 +1,33 @@
+"""pnw train"""
+
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+from pnw_hpc.cli.ranked import run_on_ranks
+
+if TYPE_CHECKING:
+    from pnw_hpc.cluster.coordinator import Watcher
+    from pnw_hpc.cluster.ranks import Ranks
+    from pnw_hpc.cluster.request import Request
+    from pnw_hpc.cluster.run import Outcome
+
+
+def run(arguments: Namespace) -> int:
+    def task(ranks: "Ranks", watcher: "Watcher") -> "Outcome":
+        from pnw_hpc.cluster.run import train_run
+        from pnw_hpc.cluster.run_folder import RunFolder
+
+        return train_run(request_from(arguments), RunFolder(arguments.out), ranks, watcher)
+
+    return run_on_ranks(arguments, arguments.out, task)
+
+
+def request_from(arguments: Namespace) -> "Request":
+    from pnw_hpc.cluster.request import Request
+    from pnw_hpc.web.architecture import Architecture
+    from pnw_hpc.web.settings import Choices
+
+    architecture = None if arguments.arch is None else Architecture.parse(arguments.arch)
+    features = None if arguments.features is None else tuple(map(str.strip, arguments.features.lower().split(",")))
+    choices = Choices(architecture, arguments.hidden, features, arguments.preset, arguments.seed)
+    return Request(arguments.data, arguments.size, arguments.splits, choices)

@@ -1,0 +1,17 @@
+"""Check, before the work, that its result can be written."""
+
+import os
+from pathlib import Path
+
+from pnw_hpc.errors import InputError
+
+
+def check_output(path: Path, *inputs: Path | str) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file in it.")
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {path.parent} to write {path.name} in. Make it, or choose another path.")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise InputError(f"You may not write {path}. Choose another path.")
+    if path.exists() and any(Path(each).exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"{path} is an input of this command, and would be lost. Choose another path.")

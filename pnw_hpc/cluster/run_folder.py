@@ -1,0 +1,110 @@
+"""The files of a run, and the lock that lets one job at a time write them. docs/clusters.md lists them."""
+
+import json
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from pnw_hpc.errors import InputError
+
+FOLDER_VERSION = 1
+LEASE_SECONDS, HEARTBEAT_SECONDS = 15.0, 0.5
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.model = self.path / "model.h5"
+        self.record = self.path / "pnw-run.json"
+        self.status = self.path / "pnw-status.json"
+        self.history = self.path / "pnw-history.jsonl"
+        self.lock = self.path / "pnw.lock"
+        self.pieces = self.path / "pnw-pieces"
+        self.features = self.path / "pnw-features"
+        self.scratch = self.path / "pnw-scratch"
+
+    def read(self, file: Path) -> dict[str, Any] | None:
+        """One of the JSON files, or None if it is missing or damaged."""
+        try:
+            saved: dict[str, Any] = json.loads(file.read_bytes())
+            version = int(saved["format_version"])
+        except (OSError, ValueError, TypeError, KeyError):
+            return None
+        if version > FOLDER_VERSION:
+            raise InputError(f"{self.path} was written by a later release (format {version}). Upgrade pnw-hpc.")
+        return saved
+
+    def write(self, file: Path, content: dict[str, Any]) -> None:
+        unfinished = file.with_suffix(f".{secrets.token_hex(4)}.part")
+        try:
+            unfinished.write_text(json.dumps({"format_version": FOLDER_VERSION, **content}, indent=1) + "\n")
+            unfinished.replace(file)
+        finally:
+            unfinished.unlink(missing_ok=True)
+
+    @contextmanager
+    def claimed(self, on_loss: Callable[[], None]) -> Iterator[None]:
+        """Make the folder and hold its lock. Folders made here go again if they are left empty."""
+        from filelock import SoftFileLease
+
+        made = [folder for folder in (self.path, *self.path.parents) if not os.path.lexists(folder)]
+        # A lease needs no flock, which NFS and Lustre may lack, and runs out when its holder dies on another node.
+        lease = SoftFileLease(
+            self.lock,
+            lease_duration=LEASE_SECONDS,
+            heartbeat_interval=HEARTBEAT_SECONDS,
+            on_compromise=lambda _: on_loss(),
+        )
+        try:
+            self._acquire(lease)
+            try:
+                self._clear_leftovers()
+                self.scratch.mkdir()
+                yield
+            finally:
+                if lease.compromise is None:  # else they belong to the job that took the folder over
+                    self._clear_leftovers()
+                lease.release()
+        finally:
+            for folder in made:
+                with suppress(OSError):
+                    folder.rmdir()
+
+    def heartbeat(self) -> float | None:
+        """When the lock's holder last touched it."""
+        try:
+            with self.lock.open("rb") as file:  # opening makes an NFS client ask the server
+                return os.fstat(file.fileno()).st_mtime
+        except OSError:
+            return None
+
+    def _acquire(self, lease: Any) -> None:
+        from filelock import Timeout
+
+        beats: set[float | None] = set()
+        while len(beats) < 3:  # two fresh beats, because a job that is being killed may manage one
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                lease.acquire(timeout=0)
+                return
+            except Timeout:
+                beats.add(self.heartbeat())
+                time.sleep(0.1)
+            except (PermissionError, FileExistsError, NotADirectoryError) as error:
+                raise InputError(
+                    f"{self.path} cannot be a run folder ({error.strerror}). Give --out a folder that you can write."
+                ) from None
+        raise InputError(
+            f"Another job is working in {self.path}. Wait for it (pnw status shows it), or choose another --out."
+        )
+
+    def _clear_leftovers(self) -> None:
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        for pattern in ("pnw-*.part", "model.h5.part"):
+            for file in self.path.glob(pattern):
+                file.unlink(missing_ok=True)

@@ -1,0 +1,51 @@
+"""Join the MPI ranks that a launcher started."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pnw_hpc.errors import InputError
+
+
+@dataclass(frozen=True)
+class World:
+    comm: Any = None  # None for a lone process, which needs no MPI
+    rank: int = 0
+    size: int = 1
+    rank_on_node: int = 0
+    ranks_on_node: int = 1
+
+
+def join_world(launched: int | None) -> World:
+    if launched is None or launched == 1:
+        return World()
+    try:
+        import mpi4py
+
+        mpi4py.rc(thread_level="funneled")
+        from mpi4py import MPI
+        from mpi4py.util import pkl5
+    except (ImportError, RuntimeError) as error:
+        raise InputError(f"MPI does not load ({error}). Run pnw doctor to see the cure.") from None
+    comm = MPI.COMM_WORLD
+    if comm.size != launched:
+        raise InputError(
+            f"The launcher started {launched} copies of pnw, but MPI joined only {comm.size}, so they would all do the "
+            "same work. Under Slurm use srun --mpi=pmi2. Otherwise use the mpiexec that belongs to "
+            f"{MPI.get_vendor()[0]}, or choose your launcher's library with MPI4PY_LIBMPI. See pnw doctor."
+        )
+    node = comm.Split_type(MPI.COMM_TYPE_SHARED)
+    segments = _own_segments()
+    comm.Barrier()
+    for segment in segments:
+        segment.unlink(missing_ok=True)
+    return World(pkl5.Intracomm(comm), comm.rank, comm.size, node.rank, node.size)
+
+
+def _own_segments() -> set[Path]:
+    """MPICH's shared memory. A killed job would leave it behind, and its requeued self would then fail to start."""
+    maps = Path("/proc/self/maps")
+    return (
+        set(map(Path, re.findall(r"/dev/shm/mpich_\S+$", maps.read_text(), re.MULTILINE))) if maps.exists() else set()
+    )
