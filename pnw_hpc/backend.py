@@ -1,6 +1,7 @@
 """NumPy or CuPy. No other module imports CuPy: the rest ask an array for its module, and call it `xp`."""
 
 import functools
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
@@ -46,6 +47,7 @@ def choose_device(wanted: str, rank_on_node: int = 0, ranks_on_node: int = 1) ->
     """The device for `--device auto|cpu|gpu`. Ranks on a node take its visible GPUs in turn."""
     if wanted == "cpu":
         return CPU
+    os.environ["CUPY_TF32"] = "0"  # `product` asks for TF32 by itself, and `@` has to stay exact
     try:
         cupy = _cupy()
         visible = cupy.cuda.runtime.getDeviceCount()
@@ -77,8 +79,7 @@ def module_of(array: Array) -> ModuleType:
 
 def to_host(array: Array) -> NDArray[Any]:
     """Waits for the device."""
-    host: NDArray[Any] = array if isinstance(array, np.ndarray | np.generic) else array.get()
-    return host
+    return np.asarray(array if isinstance(array, np.ndarray | np.generic) else array.get())
 
 
 def product(left: Array, right: Array, out: Array = None) -> Array:

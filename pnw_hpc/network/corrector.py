@@ -1,10 +1,11 @@
 """The corrector: the least change of weights that lifts the smallest margins (Gauss-Newton, in dual form)."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from pnw_hpc.backend import Array, module_of, product
+from pnw_hpc.backend import Array, fused, module_of, product
 from pnw_hpc.network.plain import one_hot
 from pnw_hpc.network.stack import Loads, Stack, count_below, keep_where_positive, tightest
 
@@ -79,9 +80,16 @@ def least_pull(gram: Array, shortfall: Array, steps: int = SOLVER_STEPS) -> Arra
     # Absolute row sums bound the matrix from above, which makes each row's step safe. The floor keeps an image
     # that hardly any unit sees from asking for a huge one.
     step = 1 / xp.maximum(xp.abs(gram).sum(axis=2, keepdims=True), np.float32(0.1))
-    pull = ahead = xp.zeros_like(shortfall)
+    pull, ahead = xp.zeros_like(shortfall), xp.zeros_like(shortfall)
     for number in range(steps):
-        moved = xp.maximum(ahead + step * (shortfall - product(gram, ahead)), 0)
-        ahead = moved + number / (number + 3) * (moved - pull)
-        pull = moved
+        _solver_step(pull, ahead, product(gram, ahead), shortfall, step, np.float32(number / (number + 3)))
     return pull
+
+
+@fused
+def _solver_step(
+    xp: Any, pull: Array, ahead: Array, lifted: Array, shortfall: Array, step: Array, momentum: Array
+) -> None:
+    moved = xp.maximum(ahead + step * (shortfall - lifted), np.float32(0))
+    xp.add(moved, momentum * (moved - pull), out=ahead)
+    pull[...] = moved

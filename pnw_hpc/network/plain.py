@@ -29,11 +29,11 @@ class Network:
         return Network(*map(xp.asarray, self))
 
     def logits(self, inputs: Array) -> Array:
-        """(n, D) -> (n, K)"""
+        """(n, D) -> (n, K). Several networks, with their layers stacked, map (S, n, D) to (S, n, K)."""
         hidden = inputs @ self.w1
-        hidden += self.b1
+        hidden += self.b1[..., None, :]
         hidden *= hidden > 0
-        return hidden @ self.w2 + self.b2
+        return hidden @ self.w2 + self.b2[..., None, :]
 
 
 def softmax(logits: Array) -> Array:

@@ -40,24 +40,19 @@ class Reduction:
         offset[-1] = 1
         return matrix, offset
 
-    def fold(self, stack: Stack) -> list[Network]:
-        """The same networks, on the host, taking whole images."""
+    def fold(self, stack: Stack, hidden: int) -> Network:
+        """The same networks, cut to their first `hidden` units and taking whole images. Axis 0 is the network."""
         xp = module_of(self.mean)
         matrix, offset = self.projection()
-        count, width, hidden = stack.w1.shape
-        side_by_side = stack.w1.transpose(1, 0, 2).reshape(width, count * hidden)
+        count, reduced = len(stack), stack.w1[:, :, :hidden]
+        side_by_side = reduced.transpose(1, 0, 2).reshape(self.width, count * hidden)
         blocks = [size >> self.halved.count(axis) for axis, size in enumerate(self.shape)]
         w1 = (matrix @ side_by_side).reshape(-1, count, hidden).transpose(1, 0, 2).reshape(count, *blocks, hidden)
         for axis in reversed(self.halved):
             w1 = xp.repeat(w1, 2, axis=axis + 1)
-        layers = (
-            w1.reshape(count, -1, hidden),
-            (offset @ side_by_side).reshape(count, hidden),
-            stack.w2.mT,
-            stack.b2[:, :, 0],
-        )
-        on_host = [to_host(xp.ascontiguousarray(layer)) for layer in layers]
-        return [Network(*weights) for weights in zip(*on_host, strict=True)]
+        b1 = (offset @ side_by_side).reshape(count, hidden)
+        layers = w1.reshape(count, -1, hidden), b1, stack.w2[:, :, :hidden].mT, stack.b2[:, :, 0]
+        return Network(*map(xp.ascontiguousarray, layers))
 
     def unfold(self, networks: list[Network]) -> Stack:
         """The nearest networks on the directions: the very same ones, if `fold` made them."""

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pnw_hpc.backend import Array, fused, module_of, product, to_host
-from pnw_hpc.network.plain import one_hot, softmax
+from pnw_hpc.network.plain import MARGIN, one_hot, softmax
 from pnw_hpc.network.stack import Indices, Loads, Stack, count_below, keep_where_positive, tightest
 
-RATE = 0.012
+RATE, SMALL_LOAD_RATE = 0.012, 0.018  # a small load has fewer steps in which to get as far
 MEAN_DECAY, SQUARE_DECAY = 0.9, 0.99
 LARGEST_BATCH = 256
 SAFE_MARGIN = 4.0  # an image beyond it adds little to the gradient, and sits out until the next recount
@@ -84,9 +84,9 @@ def descend(
     xp = module_of(stack.w1)
     length = loads.length
     batch = min(LARGEST_BATCH, max(64, length // 256 * 32))
-    adam, rate = Adam(stack), RATE
+    adam, rate = Adam(stack), RATE if batch == LARGEST_BATCH else SMALL_LOAD_RATE
     live = np.arange(len(stack))
-    fewest, waited = np.full(len(stack), length + 1), np.zeros(len(stack), np.int64)
+    least, waited = np.full((len(stack), 2), np.inf), np.zeros(len(stack), np.int64)
     final = xp.empty(loads.rows.shape, np.float32)
     tightness = None
     for sweep in range(sweeps + 1):
@@ -97,8 +97,10 @@ def descend(
         else:
             margin = adam.stack.margins(loads)
             errors = count_below(margin)
-            better = errors < 0.95 * fewest[live]
-            fewest[live] = np.where(better, errors, fewest[live])
+            # Errors alone would not do: a rare label stays all wrong for a while, although its margins grow.
+            scores = np.stack([errors, to_host(xp.maximum(MARGIN - margin, 0).sum(axis=1))], axis=1)
+            fell = scores < 0.95 * least[live]
+            least[live], better = np.where(fell, scores, least[live]), fell.any(axis=1)
             waited[live] = np.where(better, 0, waited[live] + 1)
             if better.mean() < 0.5:
                 rate *= 0.7

@@ -3,6 +3,7 @@
 Shapes: S networks, r inputs (the last is always 1, so the last row of w1 is the bias), H hidden units, K outputs.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from pnw_hpc.backend import Array, fused, module_of, product, to_host
 from pnw_hpc.network.plain import MARGIN, margins
 
 type Indices = NDArray[np.int64]
+type Multiply = Callable[[Array, Array], Array]
 
 PADDING = np.float32(1e30)  # the margin of a place that only pads a load to the stack's length
 
@@ -76,20 +78,20 @@ class Stack:
         for layer, new in zip(self.layers, source.layers, strict=True):
             layer[chosen] = new
 
-    def forward(self, inputs: Array) -> tuple[Array, Array]:
+    def forward(self, inputs: Array, multiply: Multiply = product) -> tuple[Array, Array]:
         """(S, m, r) -> hidden (S, m, H), logits (S, K, m). Outputs lie on axis 1, where reductions are quick."""
-        hidden = product(inputs, self.w1)
+        hidden = multiply(inputs, self.w1)
         keep_where_positive(hidden, hidden)
-        logits = product(self.w2, hidden.mT)
+        logits = multiply(self.w2, hidden.mT)
         logits += self.b2
         return hidden, logits
 
-    def margins(self, loads: Loads) -> Array:
+    def margins(self, loads: Loads, multiply: Multiply = product) -> Array:
         """(S, n)"""
         xp = module_of(self.w1)
         step = max(loads.chunk // len(self), 1)
         parts = [slice(start, start + step) for start in range(0, loads.length, step)]
-        found = [margins(self.forward(loads.inputs(part))[1], loads.targets[:, part]) for part in parts]
+        found = [margins(self.forward(loads.inputs(part), multiply)[1], loads.targets[:, part]) for part in parts]
         return xp.where(loads.real, xp.concatenate(found, axis=1), PADDING)
 
 

@@ -5,12 +5,14 @@ directions; twice the hidden units; isolating units. Each remedy can be used onl
 so training ends. A leg does bounded work and leaves all its state in a `Progress`, which is what a run saves.
 """
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pnw_hpc.backend import module_of, to_host
+from pnw_hpc.backend import Array, module_of, to_host
 from pnw_hpc.network.inputs import Inputs
 from pnw_hpc.network.isolation import UNITS_PER_IMAGE, isolate
 from pnw_hpc.network.plain import MARGIN, Network, margins
@@ -21,6 +23,8 @@ from pnw_hpc.network.tunneling import tunnel
 
 LEG_OPERATIONS = 1.5e12  # about 15 s of SGD on one core
 MOST_TUNNELED = 2000  # with more unlearnt images than this, tunneling is hopeless
+ALIGNED_UNITS = 4  # tensor cores want rows of 16 bytes, so a stack is padded with units that never fire
+RECHECKED = 8  # the tightest images of each load, which are tried again on the folded network
 
 
 @dataclass(frozen=True)
@@ -71,8 +75,7 @@ def train_leg(inputs: Inputs, trainees: Sequence[Trainee]) -> list[Progress]:
     loads = _stack_loads(inputs, trainees, reduction)
     stack = _starting_stack(trainees, reduction, randoms)
 
-    # The last 1% is where SGD spends its time, so tunneling takes over early, but later after each setback.
-    few = np.array([min(400, len(each.rows) // 25) >> 2 * each.progress.setbacks for each in trainees])
+    few = np.array([_handover(trainee) for trainee in trainees])
     sweeps = max(4, int(LEG_OPERATIONS / (6 * loads.length * stack.w1[0].size)))
     descent = descend(stack, loads, few, min(sweeps, 300), randoms[0], inputs.pulse)
     margin, steps = descent.margin, np.zeros(len(trainees), np.int64)
@@ -84,10 +87,14 @@ def train_leg(inputs: Inputs, trainees: Sequence[Trainee]) -> list[Progress]:
         stack.put(hopeful, part)
         margin[chosen], steps[hopeful] = through.margin, through.steps
 
-    unlearnt, wrong, closest = count_below(margin), count_below(margin, 1e-30), to_host(tightest(margin, 8))
+    unlearnt, wrong = count_below(margin), count_below(margin, 1e-30)
+    if inputs.device.kind == "gpu":  # TF32's rounding may hide which images are the tightest
+        margin = stack.margins(loads, operator.matmul)
+    folded = reduction.fold(stack, trainees[0].progress.hidden)
+    sound = _survive_folding(folded, inputs, trainees, margin)
     results = []
-    for number, (trainee, network) in enumerate(zip(trainees, reduction.fold(stack), strict=True)):
-        before, size = trainee.progress, len(trainee.rows)
+    for number, (trainee, *layers) in enumerate(zip(trainees, *map(to_host, folded), strict=True)):
+        network, before, size = Network(*layers), trainee.progress, len(trainee.rows)
         after = replace(
             before,
             network=network,
@@ -98,7 +105,7 @@ def train_leg(inputs: Inputs, trainees: Sequence[Trainee]) -> list[Progress]:
             tunneling_steps=before.tunneling_steps + int(steps[number]),
             isolated=0,
         )
-        if not after.unlearnt and _survives_folding(network, inputs, trainee, closest[number] % size):
+        if not after.unlearnt and sound[number]:
             results.append(replace(after, done=True, setbacks=0))
         elif remedy := _remedy(before, after, bool(descent.stalled[number]), size, reduction.width):
             results.append(replace(remedy, setbacks=before.setbacks + 1))
@@ -108,6 +115,13 @@ def train_leg(inputs: Inputs, trainees: Sequence[Trainee]) -> list[Progress]:
             after = replace(after, network=network, gdt_accuracy=float((final > 0).mean()), isolated=isolated)
             results.append(replace(after, done=True, setbacks=0, unlearnt=0))
     return results
+
+
+def _handover(trainee: Trainee) -> int:
+    """How many unlearnt images SGD may leave. The last few are where it spends its time, and tunneling does not."""
+    if trainee.progress.setbacks:  # tunneling has failed on this many, so SGD has to do better first
+        return min(trainee.progress.unlearnt, 400) >> 2 * trainee.progress.setbacks
+    return min(400, len(trainee.rows) // 100)
 
 
 def _remedy(before: Progress, after: Progress, stalled: bool, load: int, width: int) -> Progress | None:
@@ -123,10 +137,13 @@ def _remedy(before: Progress, after: Progress, stalled: bool, load: int, width: 
     return None
 
 
-def _survives_folding(network: Network, inputs: Inputs, trainee: Trainee, places: Indices) -> bool:
-    """Whether the tightest images keep their margin in the plain network, whose rounding differs."""
-    logits = inputs.on_host(trainee.rows[places], network.logits)
-    return bool((margins(logits, trainee.targets[places]) >= MARGIN / 2).all())
+def _survive_folding(folded: Network, inputs: Inputs, trainees: Sequence[Trainee], margin: Array) -> NDArray[np.bool]:
+    """Whether each load's tightest images keep their margin in the plain network, whose rounding differs."""
+    places = to_host(tightest(margin, RECHECKED))
+    rows = np.stack([each.rows.take(own, mode="wrap") for each, own in zip(trainees, places, strict=True)])
+    targets = np.stack([each.targets.take(own, mode="wrap") for each, own in zip(trainees, places, strict=True)])
+    logits = folded.logits(inputs.take(rows.ravel()).astype(np.float32).reshape(*rows.shape, -1))
+    return to_host((margins(logits.mT, inputs.xp.asarray(targets)) >= MARGIN / 2).all(axis=1))
 
 
 def _stack_loads(inputs: Inputs, trainees: Sequence[Trainee], reduction: Reduction) -> Loads:
@@ -151,26 +168,23 @@ def _starting_stack(trainees: Sequence[Trainee], reduction: Reduction, randoms: 
     """Each network's ordinary units so far. New units get random inputs and no say yet."""
     xp = module_of(reduction.mean)
     count, outputs, hidden = len(trainees), trainees[0].outputs, trainees[0].progress.hidden
-    known = [_with_units(each.progress.network, hidden) for each in trainees if each.progress.network]
+    padded = hidden + -hidden % ALIGNED_UNITS
+    known = [_with_units(each.progress.network, hidden, padded) for each in trainees if each.progress.network]
     if known:
         stack = reduction.unfold(known)
     else:
-        shapes = (count, reduction.width, hidden), (count, outputs, hidden), (count, outputs, 1)
+        shapes = (count, reduction.width, padded), (count, outputs, padded), (count, outputs, 1)
         stack = Stack(*(xp.zeros(shape, np.float32) for shape in shapes))
-    blank = ~stack.w1.any(axis=1, keepdims=True)  # (S, 1, H)
+    blank = ~stack.w1.any(axis=1, keepdims=True) & (xp.arange(padded) < hidden)  # (S, 1, H)
     if to_host(blank.any()):
-        draws = np.stack([np.frombuffer(random.bytes(reduction.width * hidden), np.int8) for random in randoms])
+        draws = np.stack([random.integers(2**32, size=stack.w1[0].size // 4, dtype=np.uint32) for random in randoms])
         spread = np.float32(0.5 / SQUARED_LENGTH**0.5 / 74)  # the bytes have a standard deviation of 74
-        stack.w1 += blank * (xp.asarray(draws).reshape(stack.w1.shape) * spread)
+        stack.w1 += blank * (xp.asarray(draws.view(np.int8)).reshape(stack.w1.shape) * spread)
     return stack
 
 
-def _with_units(network: Network, hidden: int) -> Network:
-    """Drop the isolating units, which come last, or add blank units."""
-    missing = hidden - len(network.b1)
-    if missing <= 0:
-        return Network(network.w1[:, :hidden], network.b1[:hidden], network.w2[:hidden], network.b2)
-    more = (0, missing)
-    return Network(
-        np.pad(network.w1, ((0, 0), more)), np.pad(network.b1, more), np.pad(network.w2, (more, (0, 0))), network.b2
-    )
+def _with_units(network: Network, hidden: int, padded: int) -> Network:
+    """Drop the isolating units, which come after the first `hidden`, and add blank units up to `padded`."""
+    w1, b1, w2 = network.w1[:, :hidden], network.b1[:hidden], network.w2[:hidden]
+    more = (0, padded - len(b1))
+    return Network(np.pad(w1, ((0, 0), more)), np.pad(b1, more), np.pad(w2, (more, (0, 0))), network.b2)
