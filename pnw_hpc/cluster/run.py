@@ -17,7 +17,7 @@ from pnw_hpc.cluster.pieces import Pieces
 from pnw_hpc.cluster.ranks import Ranks
 from pnw_hpc.cluster.request import Record, Request
 from pnw_hpc.cluster.run_folder import RunFolder
-from pnw_hpc.cluster.status import StatusWriter
+from pnw_hpc.cluster.status import StatusWriter, read_status
 from pnw_hpc.cluster.worker import Setup
 from pnw_hpc.data import Split, fingerprint, locate, read_split
 from pnw_hpc.errors import InputError, PNWError, explain
@@ -117,6 +117,11 @@ def _open_run(request: Request, folder: RunFolder, ranks: Ranks) -> tuple[Split,
     except InputError:
         if earlier is None:
             folder.record.unlink()
+        raise
+    except Exception as error:
+        if not folder.model.exists():
+            with suppress(OSError):
+                StatusWriter(folder, read_status(folder).networks).finish(explain(error))
         raise
     folder.write(folder.record, record.as_json())
     return split, record

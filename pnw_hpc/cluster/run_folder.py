@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pnw_hpc.errors import InputError
+from pnw_hpc.errors import InputError, Stopped
 
 FOLDER_VERSION = 1
 LEASE_SECONDS, HEARTBEAT_SECONDS = 15.0, 0.5
@@ -27,6 +27,7 @@ class RunFolder:
         self.pieces = self.path / "pnw-pieces"
         self.features = self.path / "pnw-features"
         self.scratch = self.path / "pnw-scratch"
+        self._claim: bytes | None = None  # the lock file's content, while this job holds it
 
     def read(self, file: Path) -> dict[str, Any] | None:
         """One of the JSON files, or None if it is missing or damaged."""
@@ -40,6 +41,8 @@ class RunFolder:
         return saved
 
     def write(self, file: Path, content: dict[str, Any]) -> None:
+        if self._is_lost():
+            raise Stopped("Stopped, because another job has taken the folder over.")
         unfinished = file.with_suffix(f".{secrets.token_hex(4)}.part")
         try:
             unfinished.write_text(json.dumps({"format_version": FOLDER_VERSION, **content}, indent=1) + "\n")
@@ -63,12 +66,14 @@ class RunFolder:
         try:
             self._acquire(lease)
             try:
+                self._claim = self.lock.read_bytes()
                 self._clear_leftovers()
                 self.scratch.mkdir()
                 yield
             finally:
-                if lease.compromise is None:  # else they belong to the job that took the folder over
+                if not self._is_lost():  # else they belong to the job that took the folder over
                     self._clear_leftovers()
+                self._claim = None
                 lease.release()
         finally:
             for folder in made:
@@ -103,8 +108,15 @@ class RunFolder:
             f"Another job is working in {self.path}. Wait for it (pnw status shows it), or choose another --out."
         )
 
+    def _is_lost(self) -> bool:
+        """A job that was frozen for longer than its lease learns of it here, before it can undo its heir's work."""
+        try:
+            return self._claim is not None and self.lock.read_bytes() != self._claim
+        except FileNotFoundError:
+            return True
+
     def _clear_leftovers(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)
-        for pattern in ("pnw-*.part", "model.h5.part"):
+        for pattern in ("pnw-*.part", "model.h5.*.part"):
             for file in self.path.glob(pattern):
                 file.unlink(missing_ok=True)

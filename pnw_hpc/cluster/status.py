@@ -58,7 +58,7 @@ class StatusWriter:
         else:
             state = "stopped" if isinstance(error, Stopped) else "failed"
             self.status = replace(self.status, state=state, message=str(error), details=error.details)
-        with contextlib.suppress(OSError):  # the disk may be full, and the run's own outcome matters more
+        with contextlib.suppress(OSError, Stopped):  # the disk may be full, and the run's own outcome matters more
             self._write()
 
     def _write(self) -> None:

@@ -1,6 +1,7 @@
 """Save a model: write it, recount its errors from that file on all the ranks, and move it into place."""
 
 import os
+import secrets
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -53,7 +54,7 @@ def save_certified(
     crew: Crew, trained: TrainedWeb, examples: Examples, fingerprint: str, settings: Mapping[str, Any], path: Path
 ) -> Certificate:
     """The file appears at `path` whole, or not at all."""
-    unfinished = path.with_name(f"{path.name}.part")
+    unfinished = path.with_name(f"{path.name}.{secrets.token_hex(4)}.part")
     try:
         write_web(unfinished, trained.web, settings, trained.records)
         ceiling = examples.audit.ceiling_labels

@@ -1,0 +1,109 @@
+"""Real ranks under the real mpiexec."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from pnw_hpc.cluster.launch import allowed_cores, launched_ranks
+from tests.running import MPIEXEC, pnw, pnw_json, start
+
+
+def ranks_of(process):
+    return [each for each in psutil.Process(process.pid).children(recursive=True) if "python" in each.name()]
+
+
+@pytest.mark.parametrize("ranks", [2, 8, 16])
+def test_any_number_of_ranks_gives_the_same_weights(task, tmp_path, ranks):
+    result = pnw_json(*task.train(tmp_path), mpi=ranks)
+    assert (result["ranks"], result["errors"], result["weights_sha256"]) == (ranks, 0, task.weights)
+    events = json.loads((tmp_path / "pnw-history.jsonl").read_text())
+    assert {rank for rank, stage, *_ in events if stage == "networks"} == set(range(ranks))
+
+
+def test_alone_it_starts_a_rank_for_each_core(task, tmp_path):
+    result = pnw_json(*task.train(tmp_path))
+    assert (result["ranks"], result["weights_sha256"]) == (allowed_cores(), task.weights)
+
+
+def test_ranks_map_one_copy_of_the_images(task, tmp_path):
+    job = start(*task.train(tmp_path), mpi=2)
+    task.wait_for_pieces(tmp_path, 8)
+    ranks = ranks_of(job)
+    maps = [Path(f"/proc/{rank.pid}/maps").read_text() for rank in ranks]
+    job.communicate()
+    assert [str(tmp_path / "pnw-scratch" / "images.npy") in each for each in maps] == [True, True]
+    segments = [line for each in maps for line in each.splitlines() if "/dev/shm/mpich" in line]
+    assert segments
+    assert all(line.endswith("(deleted)") for line in segments)  # so a killed job leaves none behind
+    assert not (tmp_path / "pnw-scratch").exists()
+
+
+SPYING = """
+import sys
+from pnw_hpc.cli import main
+status = main(sys.argv[1:])
+import threadpoolctl
+print("pools", {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}, file=sys.stderr)
+"""
+
+
+def test_each_rank_keeps_to_one_blas_thread(task, tmp_path):
+    command = map(str, [MPIEXEC, "-n", 2, sys.executable, "-c", SPYING, *task.train(tmp_path)])
+    wide = {**os.environ, "OPENBLAS_NUM_THREADS": "64", "OMP_NUM_THREADS": "64"}
+    assert subprocess.run(list(command), capture_output=True, text=True, env=wide).stderr.count("{1}") == 2
+
+
+FAULTY = """
+import os, sys
+from pnw_hpc.cli import main
+from pnw_hpc.web import jobs
+if os.environ["PMI_RANK"] == sys.argv[1]:
+    jobs.train_leg = lambda *_: 1 / 0
+sys.exit(main(sys.argv[2:]))
+"""
+
+
+@pytest.mark.parametrize("rank", [0, 2])
+def test_an_exception_on_any_rank_ends_the_job_with_its_message(task, tmp_path, rank):
+    command = map(str, [MPIEXEC, "-n", 3, sys.executable, "-c", FAULTY, rank, *task.train(tmp_path)])
+    done = subprocess.run(list(command), capture_output=True, text=True, timeout=120)
+    assert done.returncode == 1
+    assert done.stderr.count(f"Rank {rank} failed. ZeroDivisionError: division by zero") == 1
+    status = pnw_json("status", tmp_path)
+    assert status["state"] == "failed"
+    assert f"Rank {rank} failed" in status["message"]
+
+
+def test_bad_input_under_mpiexec_exits_2_with_one_message(tmp_path):
+    done = pnw("train", tmp_path / "missing.npz", "--out", tmp_path / "run", mpi=3, expect=2)
+    assert done.stderr.count("There is no file") == 1
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("variable", ["OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"])
+def test_copies_that_mpi_did_not_join_are_refused(task, tmp_path, variable):
+    done = pnw(*task.train(tmp_path / "run"), env={**os.environ, variable: "4"}, expect=2)
+    assert "srun --mpi=pmi2" in done.stderr
+    assert not (tmp_path / "run").exists()
+
+
+def test_ranks_that_contradict_the_launcher_are_refused(task, tmp_path):
+    assert "launcher started 2" in pnw(*task.train(tmp_path), "--ranks", 3, mpi=2, expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("environment", "expected"),
+    [
+        ({"SLURM_NTASKS": "8"}, None),  # a batch script
+        ({"SLURM_STEP_NUM_TASKS": "1", "PMI_SIZE": "1"}, None),  # srun --pty bash
+        ({"PMI_SIZE": "1", "MPI_LOCALNRANKS": "1"}, 1),
+        ({"PMI_SIZE": "8", "MPI_LOCALNRANKS": "4", "SLURM_STEP_NUM_TASKS": "2"}, 8),  # mpiexec inside sbatch
+    ],
+)
+def test_the_launcher_is_recognised(environment, expected):
+    assert launched_ranks(environment) == expected

@@ -1,0 +1,28 @@
+"""Train in this process, with the product's own coordinator and a thread for each worker."""
+
+import numpy as np
+
+from pnw_hpc.cluster.local import local_crew
+from pnw_hpc.data import fingerprint
+from pnw_hpc.store.certifying import save_certified
+from pnw_hpc.web.architecture import Architecture
+from pnw_hpc.web.settings import Settings
+from pnw_hpc.web.training import train_web
+from pnw_hpc.work.examples import Examples
+
+
+def train(images, labels, arch="1-1-1", hidden=16, features=("pixels",), seed=0, threads=1, save_to=None):
+    architecture = Architecture.parse(arch)
+    settings = Settings(architecture, hidden, (features * architecture.features)[: architecture.features], seed)
+    examples = Examples.of(images, np.asarray(labels, np.int64), {})
+    with local_crew(images, seed, "cpu", threads) as crew:
+        trained = train_web(crew, examples, settings)
+        if save_to:
+            save_certified(crew, trained, examples, fingerprint(images, examples.given_labels), {}, save_to)
+    return trained
+
+
+def predicted(web, images):
+    places = web.predict(images).label
+    assert (places >= 0).all()
+    return web.labels[places]
