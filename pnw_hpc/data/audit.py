@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,9 +22,11 @@ class Audit:
     unavoidable: NDArray[np.int64]  # the rows whose label differs from that
     double_labelled: list[list[int]]  # the rows of each image that has several labels
     duplicates: list[list[int]]  # the rows of each repeated image that has one label
+    # Those groups of the two lists above that hold images which differed before resizing or scaling.
+    merged: list[list[int]] = field(default_factory=list)
 
 
-def audit(images: NDArray[Any], labels: NDArray[np.int64]) -> Audit:
+def audit(images: NDArray[Any], labels: NDArray[np.int64], originals: NDArray[np.uint64] | None = None) -> Audit:
     """Group the identical rows of images (N, ...), and give each group its commonest label among labels (N,)."""
     first = first_copies(images)
     is_first = first == np.arange(len(first))
@@ -34,9 +36,11 @@ def audit(images: NDArray[Any], labels: NDArray[np.int64]) -> Audit:
         copies_of[original].append(copy)
 
     ceiling_labels = np.array(labels, dtype=np.int64)
-    double_labelled, duplicates = [], []
+    double_labelled, duplicates, merged = [], [], []
     for original in sorted(copies_of):
         rows = [original, *copies_of[original]]
+        if originals is not None and (originals[rows] != originals[original]).any():
+            merged.append(rows)
         counts = Counter(labels[rows].tolist())
         if len(counts) == 1:
             duplicates.append(rows)
@@ -44,7 +48,7 @@ def audit(images: NDArray[Any], labels: NDArray[np.int64]) -> Audit:
             double_labelled.append(rows)
             ceiling_labels[rows] = counts.most_common(1)[0][0]  # a Counter breaks ties by first appearance
     unavoidable = np.flatnonzero(ceiling_labels != labels)
-    return Audit(np.flatnonzero(is_first), ceiling_labels, unavoidable, double_labelled, duplicates)
+    return Audit(np.flatnonzero(is_first), ceiling_labels, unavoidable, double_labelled, duplicates, merged)
 
 
 def first_copies(images: NDArray[Any]) -> NDArray[np.int64]:

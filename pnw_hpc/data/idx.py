@@ -10,16 +10,26 @@ from pathlib import Path
 
 import numpy as np
 
-from pnw_hpc.data.stored import StoredArray, StoredSplit, StoredSplits, Stream, reading
+from pnw_hpc.data.stored import (
+    SPLIT_WORDS,
+    SPLITS,
+    StoredArray,
+    StoredSplit,
+    StoredSplits,
+    Stream,
+    array_split,
+    reading,
+    streamed,
+)
 from pnw_hpc.errors import InputError
 
 IMAGES_NAME = re.compile(r"(?P<prefix>.*)images[-._]idx\d[-._]ubyte(\.gz)?")
-SPLIT_WORDS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "t10k": "test", "test": "test"}
 DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 GREATEST_GZIP_RATIO = 1032
 
 
 def idx_folder_splits(folder: Path) -> StoredSplits:
+    """Empty if the folder holds no IDX file with a split in its name."""
     found: dict[str, Path] = {}
     for path in _files(folder):
         if split := _split_of(path):
@@ -29,12 +39,7 @@ def idx_folder_splits(folder: Path) -> StoredSplits:
                     f"{folder} holds two sets of {split} images, {first.name} and {path.name}. "
                     "Give the path of one of these files, or keep each set in a folder of its own."
                 )
-    if not found:
-        raise InputError(
-            f"The folder {folder} holds no IDX file named like train-images-idx3-ubyte.gz. "
-            "Give the path of the data file itself."
-        )
-    return {split: partial(_open_split, found[split]) for split in ("train", "val", "test") if split in found}
+    return {split: partial(_open_split, found[split]) for split in SPLITS if split in found}
 
 
 def idx_file_splits(path: Path) -> StoredSplits:
@@ -43,7 +48,9 @@ def idx_file_splits(path: Path) -> StoredSplits:
 
 def _files(folder: Path) -> list[Path]:
     with reading(folder):
-        return sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+        return sorted(
+            path for path in folder.iterdir() if "ubyte" in path.name and path.name[0] != "." and path.is_file()
+        )
 
 
 def _prefix(path: Path) -> str | None:
@@ -60,7 +67,7 @@ def _open_split(images: Path) -> StoredSplit:
     prefix = _prefix(images) or ""
     labels_name = re.compile(re.escape(prefix) + r"labels[-._]idx\d[-._]ubyte(\.gz)?")
     labels = next((_array(path) for path in _files(images.parent) if labels_name.fullmatch(path.name)), None)
-    return StoredSplit(_array(images), labels, str(images.with_name(f"{prefix}labels-idx1-ubyte")))
+    return array_split(_array(images), labels, str(images.with_name(f"{prefix}labels-idx1-ubyte")))
 
 
 def _array(path: Path) -> StoredArray:
@@ -81,4 +88,4 @@ def _array(path: Path) -> StoredArray:
         # A damaged header must not get as far as asking for terabytes of memory.
         if math.prod(shape) * dtype.itemsize > path.stat().st_size * (GREATEST_GZIP_RATIO if packed else 1):
             raise EOFError(f"it is too small for the shape {shape}")
-    return StoredArray(str(path), shape, dtype, partial(open_at, 4 + 4 * axes))
+    return streamed(str(path), shape, dtype, partial(open_at, 4 + 4 * axes))

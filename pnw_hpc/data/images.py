@@ -1,83 +1,92 @@
-"""Check stored images, and bring them into memory or into one .npy file as bytes."""
+"""Prepare blocks of raw images, and gather them in memory or in one .npy file."""
 
+import errno
 import math
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
-from pnw_hpc.data.stored import StoredArray
-from pnw_hpc.errors import InputError
-
-
-def joined_shape(parts: Sequence[StoredArray]) -> tuple[int, ...]:
-    """The shape of the parts one after another, from their headers alone."""
-    image_shape = _image_shape(parts[0])
-    for part in parts[1:]:
-        if _image_shape(part) != image_shape:
-            raise InputError(
-                f"The images of {parts[0].where} have the shape {image_shape}, and those of {part.where} "
-                f"{_image_shape(part)}. Resize them to one shape."
-            )
-    return (sum(part.shape[0] for part in parts), *image_shape)
+from pnw_hpc.data.audit import digests
+from pnw_hpc.data.limits import allocate
+from pnw_hpc.data.preparation import Preparation
+from pnw_hpc.data.scaling import as_bytes
+from pnw_hpc.data.shapes import Shape, reshaped
 
 
-def load_images(parts: Sequence[StoredArray], shape: tuple[int, ...]) -> NDArray[np.uint8]:
-    try:
-        images = np.empty(shape, dtype=np.uint8)
-    except MemoryError as error:
-        raise InputError(
-            f"{parts[0].where} needs {math.prod(shape) / 1e9:.1f} GB, more than this process can have. "
-            "Ask for more memory, or use smaller images."
-        ) from error
-    start = 0
-    for block in _byte_blocks(parts):
-        images[start : start + len(block)] = block.reshape(-1, *shape[1:])
-        start += len(block)
-    return images
+@dataclass(frozen=True)
+class Block:
+    images: NDArray[np.uint8]  # (n, *shape)
+    originals: NDArray[np.uint64]  # (n,) the digests of the raw images; 0 for one that lost nothing
 
 
-def unpack_images(parts: Sequence[StoredArray], shape: tuple[int, ...], path: Path) -> NDArray[np.uint8]:
+@dataclass(frozen=True)
+class Prepared:
+    images: NDArray[np.uint8]
+    originals: NDArray[np.uint64] | None
+    preparation: Preparation
+
+
+def prepare_block(raw: NDArray[Any], preparation: Preparation, *, stretch: bool = False) -> Block:
+    """Scale and resize images (n, ...) whose colours, if any, come last. Every reader's images pass through here."""
+    pixels = as_bytes(raw, preparation, stretch=stretch)
+    originals = np.zeros(len(raw), np.uint64)
+    lost = np.full(len(raw), preparation.shape not in (raw.shape[1:], (*raw.shape[1:], 3)))
+    if pixels is not raw and not lost.all():
+        lost = (pixels != raw).reshape(len(raw), -1).any(axis=1)
+    if lost.any():  # the same bytes in another shape are another image
+        originals[lost] = digests(raw)[lost] ^ np.uint64(xxh3_64_intdigest(repr(raw.shape[1:]).encode()))
+    return Block(reshaped(pixels, preparation.shape), originals)
+
+
+class Destination:
+    """Room for the images. Make it before reading any, so that too many are refused at once."""
+
+    def __init__(self, shape: Shape, unpack_to: Path | None, where: object) -> None:
+        self.shape = shape
+        self.place: Path | NDArray[np.uint8] = unpack_to or allocate(shape, np.uint8, where)
+        if unpack_to and math.prod(shape) > shutil.disk_usage(unpack_to.parent).free:
+            raise OSError(errno.ENOSPC, f"the images need {math.prod(shape) / 1e9:,.1f} GB", str(unpack_to))
+
+    def fill(self, blocks: Iterable[Block], preparation: Preparation) -> Prepared:
+        originals = np.zeros(self.shape[0], np.uint64)
+
+        def placed() -> Iterator[tuple[slice, NDArray[np.uint8]]]:
+            start = 0
+            for block in blocks:
+                rows = slice(start, start := start + len(block.images))
+                originals[rows] = block.originals
+                yield rows, block.images
+
+        if isinstance(self.place, Path):
+            images = _unpack((block for _, block in placed()), self.shape, self.place)
+        else:
+            images = self.place
+            for rows, block in placed():
+                images[rows] = block
+        if not originals.any():
+            return Prepared(images, None, preparation)
+        return Prepared(
+            images, originals if originals.all() else np.where(originals, originals, digests(images)), preparation
+        )
+
+
+def _unpack(blocks: Iterable[NDArray[np.uint8]], shape: Shape, path: Path) -> NDArray[np.uint8]:
     """Stream the images into an .npy file and map it. The file appears whole or not at all."""
     unfinished = path.with_name(f"{path.name}.part")
     try:
         # Plain writes: on a full disk they raise OSError, where a write through a map would die of SIGBUS.
         with unfinished.open("wb") as stream:
             npy.write_array_header_1_0(stream, {"descr": "|u1", "fortran_order": False, "shape": shape})
-            stream.writelines(block.data for block in _byte_blocks(parts))
+            stream.writelines(block.data for block in blocks)
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
     images: NDArray[np.uint8] = np.load(path, mmap_mode="r")
     return images
-
-
-def _image_shape(images: StoredArray) -> tuple[int, ...]:
-    if images.dtype.kind not in "buif":
-        raise InputError(f"{images.where} holds {images.dtype} values, not pixels. Save the images as uint8.")
-    shape = images.shape[1:]
-    if len(shape) > 1 and shape[-1] == 1:
-        shape = shape[:-1]
-    if not 1 <= len(shape) <= 3 or 0 in shape:
-        raise InputError(
-            f"{images.where} has the shape {images.shape}. Save N images as N×H×W, N×H×W×3, N×D×H×W or N×D."
-        )
-    return shape
-
-
-def _byte_blocks(parts: Sequence[StoredArray]) -> Iterator[NDArray[np.uint8]]:
-    for part in parts:
-        for block in part.blocks():
-            if block.dtype == np.uint8:
-                yield block
-                continue
-            with np.errstate(invalid="ignore"):  # NaN and the like are caught by the comparison
-                pixels = block.astype(np.uint8)
-            if (changed := pixels != block).any():
-                raise InputError(
-                    f"{part.where} holds the value {block[changed][0]!s}, but pixels are whole numbers from 0 to 255. "
-                    "Scale them to that range and save them as uint8: from 0..1, np.round(255 * x).astype(np.uint8)."
-                )
-            yield pixels

@@ -8,12 +8,19 @@ from pathlib import Path
 from pnw_hpc.data.catalogue import MedMNISTSet, catalogue, set_of_file
 from pnw_hpc.data.digits import digits_splits
 from pnw_hpc.data.download import fetch
+from pnw_hpc.data.folder import file_splits, folder_splits
+from pnw_hpc.data.formats import format_of
+from pnw_hpc.data.hdf5 import hdf5_splits
 from pnw_hpc.data.idx import IMAGES_NAME, idx_file_splits, idx_folder_splits
-from pnw_hpc.data.npz import npz_splits
+from pnw_hpc.data.limits import check_size
+from pnw_hpc.data.npz import npy_splits, npz_splits
+from pnw_hpc.data.preparation import Preparation
+from pnw_hpc.data.shapes import space_of
 from pnw_hpc.data.stored import StoredSplits, reading
+from pnw_hpc.data.table import table_splits
 from pnw_hpc.errors import InputError
 
-KINDS = "a MedMNIST name, digits, an .npz file, a folder of IDX files, or an IDX file named like x-images-idx3-ubyte"
+KINDS = "a MedMNIST name, digits, an image, a folder of images, a CSV list of them, or an .npz, .npy, HDF5 or IDX file"
 
 
 @dataclass(frozen=True)
@@ -22,7 +29,7 @@ class Source:
     address: str  # means the same data from any working directory
     splits: StoredSplits
     medmnist: MedMNISTSet | None = None
-    serves_any_split: bool = False  # a lone file of images: whoever names it wants that file
+    serves_any_split: bool = False  # a lone IDX file: whoever names it wants that file
 
 
 def locate(source: str, size: int | None = None) -> str:
@@ -30,25 +37,38 @@ def locate(source: str, size: int | None = None) -> str:
     return open_source(source, size).address
 
 
-def open_source(source: str, size: int | None) -> Source:
+def open_source(source: str, size: int | None, like: Preparation | None = None) -> Source:
     name = source.lower()
     if medmnist := catalogue().get(name):
+        if size is None and like and like.shape[0] in medmnist.files:
+            size = like.shape[0]
         return Source(name, name, npz_splits(fetch(medmnist.file(size))), medmnist)
-    found = Source(name, name, digits_splits()) if name == "digits" else _open_path(_existing_path(source))
-    if size is not None:
-        raise InputError(f"--size chooses among the files of a MedMNIST name, and {source} is not one. Leave it out.")
-    return found
+    check_size(size)
+    if name == "digits":
+        return Source(name, name, digits_splits())
+    return _open_path(_existing_path(source), len(space_of(like.shape)) == 3 if like else None)
 
 
-def _open_path(path: Path) -> Source:
+def _open_path(path: Path, volumes: bool | None) -> Source:
+    suffix = path.suffix.lower()
     if path.is_dir():
-        return Source(path.name, str(path), idx_folder_splits(path))
-    if path.suffix.lower() == ".npz":
+        return Source(path.name, str(path), idx_folder_splits(path) or folder_splits(path, volumes))
+    if suffix == ".npz":
         medmnist = set_of_file(path.name)
         return Source(medmnist.flag if medmnist else path.stem, str(path), npz_splits(path), medmnist)
     if IMAGES_NAME.fullmatch(path.name):
         return Source(path.name.removesuffix(".gz"), str(path), idx_file_splits(path), serves_any_split=True)
-    raise InputError(f"{path} is not a kind of data that pnw reads. Give {KINDS}.")
+    if suffix == ".npy":
+        splits = npy_splits(path)
+    elif suffix in (".h5", ".hdf5", ".hdf"):
+        splits = hdf5_splits(path)
+    elif suffix in (".csv", ".tsv", ".txt"):
+        splits = table_splits(path, volumes)
+    elif format_of(path):
+        splits = file_splits(path)
+    else:
+        raise InputError(f"{path} is not a kind of data that pnw reads. Give {KINDS}.")
+    return Source(path.stem, str(path), splits)
 
 
 def _existing_path(source: str) -> Path:

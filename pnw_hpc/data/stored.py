@@ -1,13 +1,15 @@
-"""What every reader returns: arrays whose headers are read, and whose values wait in their files."""
+"""What every reader returns: arrays or lists of image files, whose pixels are not yet read."""
 
+import lzma
 import math
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from io import BufferedIOBase
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -16,6 +18,12 @@ from numpy.typing import NDArray
 from pnw_hpc.errors import InputError
 
 BLOCK_BYTES = 1 << 22
+SPLITS = ("train", "val", "test")
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing", "t10k"), "test"),
+}
 
 type Stream = IO[bytes] | BufferedIOBase
 
@@ -30,7 +38,7 @@ def reading(where: object) -> Iterator[None]:
     except PermissionError as error:
         raise InputError(f"You may not read {where}. Change its permissions, or use a copy.") from error
     # zipfile raises RuntimeError when a header names a password or an unknown compression.
-    except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"{where} is damaged or cut short ({error}). Copy or save the file again.") from error
 
 
@@ -39,29 +47,67 @@ class StoredArray:
     where: str  # for messages
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    open_values: Callable[[], AbstractContextManager[Stream]]  # the stream starts at the first value
-    fortran_order: bool = False
+    read: Callable[[int], Iterator[NDArray[Any]]]  # the rows in order, so many at a time
 
     def blocks(self) -> Iterator[NDArray[Any]]:
         """The rows in order, a few megabytes at a time."""
-        count, row_shape = self.shape[0], self.shape[1:]
-        row_bytes = math.prod(row_shape) * self.dtype.itemsize
-        step = max(1, BLOCK_BYTES // row_bytes)
-        if not self.fortran_order:
-            for chunk in self._chunks(step * row_bytes):
-                yield np.frombuffer(chunk, self.dtype).reshape(-1, *row_shape)
-            return
-        with tempfile.TemporaryFile() as spool:  # each row is spread over the whole stream
-            spool.writelines(self._chunks(BLOCK_BYTES))
-            spool.flush()
-            array = np.memmap(spool, self.dtype, mode="r", shape=self.shape, order="F")
-            for start in range(0, count, step):
-                yield np.array(array[start : start + step], order="C")
+        return self.read(max(1, BLOCK_BYTES // (math.prod(self.shape[1:]) * self.dtype.itemsize)))
 
-    def _chunks(self, chunk_bytes: int) -> Iterator[bytes]:
-        total = math.prod(self.shape) * self.dtype.itemsize
+
+@dataclass(frozen=True)
+class Picture:
+    """One image file, or the files of one DICOM series."""
+
+    name: str  # as the user would recognise it
+    paths: tuple[Path, ...]
+    label: str | None
+
+
+@dataclass(frozen=True)
+class StoredSplit:
+    images: StoredArray
+    labels: StoredArray | None
+    no_labels: str  # the message for when they are needed and missing
+
+
+@dataclass(frozen=True)
+class PictureSplit:
+    pictures: Sequence[Picture]
+    no_labels: str
+
+
+# By split name. Nothing is opened until it is asked for, so a fault in one split does not block another.
+# Data with no splits has the one key UNSPLIT.
+type StoredSplits = dict[str, Callable[[], StoredSplit | PictureSplit]]
+UNSPLIT = "any"
+
+
+def array_split(images: StoredArray, labels: StoredArray | None, labels_belong: str) -> StoredSplit:
+    return StoredSplit(
+        images, labels, f"{images.where} has no labels, and this needs them. Save them in {labels_belong}."
+    )
+
+
+def in_memory(values: NDArray[Any], where: str) -> StoredArray:
+    def read(step: int) -> Iterator[NDArray[Any]]:
+        return (values[start : start + step] for start in range(0, len(values), step))
+
+    return StoredArray(where, values.shape, values.dtype, read)
+
+
+def streamed(
+    where: str,
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    open_values: Callable[[], AbstractContextManager[Stream]],
+    fortran_order: bool = False,
+) -> StoredArray:
+    """An array whose values are all that is left in a stream."""
+    total = math.prod(shape) * dtype.itemsize
+
+    def chunks(chunk_bytes: int) -> Iterator[bytes]:
         # What the consumer raises never enters a generator, so a failed write stays an OSError.
-        with reading(self.where), self.open_values() as stream:
+        with reading(where), open_values() as stream:
             for start in range(0, total, chunk_bytes):
                 wanted = min(chunk_bytes, total - start)
                 chunk = stream.read(wanted)
@@ -71,13 +117,16 @@ class StoredArray:
             if stream.read(1):  # reaching the end also makes gzip check its CRC
                 raise ValueError("it holds more than its header says")
 
+    def read(step: int) -> Iterator[NDArray[Any]]:
+        if not fortran_order:
+            for chunk in chunks(step * (total // shape[0])):
+                yield np.frombuffer(chunk, dtype).reshape(-1, *shape[1:])
+            return
+        with tempfile.TemporaryFile() as spool:  # each row is spread over the whole stream
+            spool.writelines(chunks(BLOCK_BYTES))
+            spool.flush()
+            array = np.memmap(spool, dtype, mode="r", shape=shape, order="F")
+            for start in range(0, shape[0], step):
+                yield np.array(array[start : start + step], order="C")
 
-@dataclass(frozen=True)
-class StoredSplit:
-    images: StoredArray
-    labels: StoredArray | None
-    labels_belong: str  # where the labels would be, for the message when there are none
-
-
-# By split name. Nothing is opened until it is asked for, so a fault in one split does not block another.
-type StoredSplits = dict[str, Callable[[], StoredSplit]]
+    return StoredArray(where, shape, dtype, read)

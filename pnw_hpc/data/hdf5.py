@@ -1,0 +1,61 @@
+"""Read arrays from an HDF5 file, and from no other file that it points to."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from pnw_hpc.data import stored
+from pnw_hpc.data.keys import keyed_splits
+from pnw_hpc.data.stored import StoredArray, StoredSplits, reading
+from pnw_hpc.errors import InputError
+
+
+def hdf5_splits(path: Path) -> StoredSplits:
+    import h5py
+
+    keys: list[str] = []
+    with _opened(path) as file:
+        links: dict[str, Any] = {}
+        file.visititems_links(links.__setitem__)  # it lists links, and follows only hard ones
+        for key, link in links.items():
+            if not isinstance(link, h5py.HardLink) or isinstance(file[key], h5py.Dataset):
+                keys.append(str(key))
+    return keyed_splits(path, keys, partial(_array, path))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    import h5py
+
+    # Without locking, which read-only and parallel file systems often refuse.
+    with reading(path), h5py.File(path, "r", locking=False, rdcc_nbytes=16 * stored.BLOCK_BYTES) as file:
+        try:
+            yield file
+        except (KeyError, TypeError) as error:  # h5py's words for a broken object and an unknown type
+            raise ValueError(error) from error
+
+
+def _array(path: Path, key: str) -> StoredArray:
+    import h5py
+
+    where = f"{key} in {path}"
+    with _opened(path) as file:
+        if not isinstance(file.get(key, getlink=True), h5py.HardLink) or file[key].is_virtual or file[key].external:
+            raise InputError(f"{where} is a link, and links are not followed. Copy the array itself into the file.")
+        shape, dtype = file[key].shape or (), file[key].dtype
+        if dtype.hasobject and not h5py.check_string_dtype(dtype):
+            raise InputError(f"{where} holds rows of different lengths. Save it as one array.")
+        if file[key].size and not file[key].id.get_storage_size():
+            raise InputError(f"{where} was created but never written. Save the file again.")
+
+    def read(step: int) -> Iterator[NDArray[Any]]:
+        with _opened(path) as file:
+            array = file[key]
+            for start in range(0, shape[0], step):
+                yield array[start : start + step]
+
+    return StoredArray(where, shape, dtype, read)

@@ -1,0 +1,34 @@
+"""Read NIfTI files with nibabel."""
+
+import gzip
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pnw_hpc.data.limits import check_space
+from pnw_hpc.errors import InputError
+
+
+def read_nifti(path: Path) -> NDArray[Any]:
+    """(D, H, W) as in an axial DICOM series: foot to head, front to back, right to left. One slice is (H, W)."""
+    import nibabel
+    from nibabel import orientations
+
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+        is_version_2 = nibabel.Nifti2Header.may_contain_header(stream.read(540))
+        stream.seek(0)
+        image: Any = (nibabel.Nifti2Image if is_version_2 else nibabel.Nifti1Image).from_stream(stream)  # type: ignore[arg-type]
+        if len(image.shape) < 2 or any(length != 1 for length in image.shape[3:]):
+            raise InputError(f"{path} has the shape {image.shape}. Save one volume a file.")
+        if image.get_data_dtype().kind not in "uif":
+            raise InputError(f"{path} holds {image.get_data_dtype()} values. Save it with one real number a voxel.")
+        space = (*image.shape, 1)[:3]
+        check_space(space, path)
+        is_scaled = (image.dataobj.slope, image.dataobj.inter) != (1, 0)
+        values = np.array(image.dataobj, np.float32 if is_scaled else None).reshape(space)
+        stream.read(1 << 16)  # reaching the end makes gzip check its CRC
+    turn = orientations.ornt_transform(orientations.io_orientation(image.affine), orientations.axcodes2ornt("SPL"))  # type: ignore[no-untyped-call]
+    values = orientations.apply_orientation(values, turn)
+    return values.squeeze(values.shape.index(1)) if 1 in values.shape else values
