@@ -93,6 +93,9 @@ def product(left: Array, right: Array, out: Array = None) -> Array:
     cupy = _cupy()
     cublas, float32 = cupy.cuda.cublas, cupy.cuda.runtime.CUDA_R_32F
     (count, rows, inner), columns = left.shape, right.shape[2]
+    # cuBLAS sees only addresses, and would read past an array's end.
+    if right.shape[:2] != (count, inner) or not left.dtype == right.dtype == np.float32:
+        raise ValueError(f"{left.dtype} {left.shape} and {right.dtype} {right.shape} are no float32 product.")
     if out is None:
         out = cupy.empty((count, rows, columns), np.float32)
     # cuBLAS is column-major, so it computes outᵀ = rightᵀ @ leftᵀ.
@@ -105,6 +108,13 @@ def product(left: Array, right: Array, out: Array = None) -> Array:
         count, cublas.CUBLAS_COMPUTE_32F_FAST_TF32, cublas.CUBLAS_GEMM_DEFAULT,
     )  # fmt: skip
     return out
+
+
+def take_rows(table: Array, rows: Array) -> Array:
+    """`table[rows]` for a contiguous float32 table. CuPy moves one element a thread, so it gets 16-byte ones."""
+    if isinstance(table, np.ndarray) or table.shape[1] % 4:
+        return table.take(rows, axis=0)
+    return table.view(np.complex128).take(rows, axis=0).view(np.float32)
 
 
 def fused(function: Callable[..., None]) -> Callable[..., None]:

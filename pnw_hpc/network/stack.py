@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pnw_hpc.backend import Array, fused, module_of, product, to_host
+from pnw_hpc.backend import Array, fused, module_of, product, take_rows, to_host
 from pnw_hpc.network.plain import MARGIN, margins
 
 type Indices = NDArray[np.int64]
@@ -46,7 +46,7 @@ class Loads:
 
     def inputs(self, places: slice = slice(None)) -> Array:
         """(S, m, r)"""
-        return self.table.take(self.rows[:, places], axis=0)
+        return take_rows(self.table, self.rows[:, places])
 
 
 class Stack:

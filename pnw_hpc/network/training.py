@@ -148,18 +148,18 @@ def _survive_folding(folded: Network, inputs: Inputs, trainees: Sequence[Trainee
 
 def _stack_loads(inputs: Inputs, trainees: Sequence[Trainee], reduction: Reduction) -> Loads:
     xp = inputs.xp
-    used = np.zeros(len(inputs.host), bool)
-    for trainee in trainees:
-        used[trainee.rows] = True
-    sizes = np.array([len(trainee.rows) for trainee in trainees])
-    length = int(sizes.max())
-    rows = xp.asarray(np.stack([np.resize(trainee.rows, length) for trainee in trainees], dtype=np.int32))
-    targets = xp.asarray(np.stack([np.resize(trainee.targets, length) for trainee in trainees], dtype=np.int32))
+    sizes = xp.asarray([len(trainee.rows) for trainee in trainees])[:, None]
+    steps = xp.arange(max(len(trainee.rows) for trainee in trainees))
+    places = sizes.cumsum(axis=0) - sizes + steps % sizes  # (S, n), in the loads laid end to end
+    rows = xp.asarray(np.concatenate([trainee.rows for trainee in trainees], dtype=np.int32))
+    targets = xp.asarray(np.concatenate([trainee.targets for trainee in trainees], dtype=np.int32))
+    used = xp.zeros(len(inputs.host), bool)
+    used[rows] = True
     return Loads(
-        table=inputs.table(np.flatnonzero(used), reduction),
-        rows=xp.asarray(used.cumsum() - 1)[rows],
-        targets=targets,
-        real=xp.arange(length) < xp.asarray(sizes)[:, None],
+        table=inputs.table(np.flatnonzero(to_host(used)), reduction),
+        rows=(used.cumsum() - 1).take(rows.take(places)),
+        targets=targets.take(places),
+        real=steps < sizes,
         chunk=inputs.device.chunk // (4 * max(reduction.width, trainees[0].progress.hidden, trainees[0].outputs)),
     )
 

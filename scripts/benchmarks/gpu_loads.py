@@ -4,7 +4,7 @@ import numpy as np
 
 from pnw_hpc.backend import Device
 from pnw_hpc.data import first_copies, read_split
-from pnw_hpc.network.capacity import stack_size
+from pnw_hpc.network.capacity import IMAGES_SHARE, stack_size
 from pnw_hpc.network.inputs import Inputs
 from pnw_hpc.network.training import Progress, Trainee, train_networks
 
@@ -39,7 +39,8 @@ def draw_loads(images: int, networks: int, load: int) -> np.ndarray:
 
 def train_all(images: np.ndarray, labels: np.ndarray, loads: np.ndarray, device: Device) -> list[Progress]:
     """From bytes on the host to plain networks on the host."""
-    inputs = Inputs(images, 0, device, device.activate().asarray(images))
+    resident = device.activate().asarray(images) if images.nbytes <= IMAGES_SHARE * device.memory else None
+    inputs = Inputs(images, 0, device, resident)
     outputs = int(labels.max()) + 1
     trainees = [Trainee(rows, labels[rows], outputs, (0, key), Progress(HIDDEN)) for key, rows in enumerate(loads)]
     size = stack_size(trainees, device, len(images), images.shape[1:])

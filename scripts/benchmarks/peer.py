@@ -16,6 +16,7 @@ from torch.nn.functional import cross_entropy
 @dataclass(frozen=True)
 class Outcome:
     seconds: float
+    with_counting: float  # the seconds if counting errors and dropping networks were not free
     errors: int  # above 0 when time ran out, and then `seconds` is a lower bound
     rate: float
     batch: int
@@ -37,7 +38,7 @@ def train_one(inputs: Tensor, targets: Tensor, hidden: int, rate: float, batch: 
     layers = torch.nn.Linear(inputs.shape[1], hidden), torch.nn.ReLU(), torch.nn.Linear(hidden, int(targets.max()) + 1)
     model = torch.nn.Sequential(*layers).to(inputs.device)
     adam = torch.optim.Adam(model.parameters(), rate, fused=True)
-    seconds, errors = 0.0, len(inputs)
+    began, seconds, errors = _clock(inputs), 0.0, len(inputs)
     while errors and seconds < limit:
         start = _clock(inputs)
         for rows in torch.randperm(len(inputs), device=inputs.device).split(batch):
@@ -47,7 +48,7 @@ def train_one(inputs: Tensor, targets: Tensor, hidden: int, rate: float, batch: 
         seconds += _clock(inputs) - start
         with torch.no_grad():
             errors = int((model(inputs).argmax(dim=1) != targets).sum())
-    return Outcome(seconds, errors, rate, batch)
+    return Outcome(seconds, _clock(inputs) - began, errors, rate, batch)
 
 
 def train_stacked(
@@ -67,7 +68,7 @@ def train_stacked(
         w1, b1, w2, b2 = weights
         return torch.baddbmm(b2, torch.baddbmm(b1, torch.nn.functional.embedding(rows, inputs), w1).relu_(), w2)
 
-    seconds, errors = 0.0, loads.numel()
+    began, seconds, errors = _clock(inputs), 0.0, loads.numel()
     while errors and seconds < limit:
         start = _clock(inputs)
         for rows in loads[:, torch.randperm(loads.shape[1], device=inputs.device)].split(batch, dim=1):
@@ -84,7 +85,7 @@ def train_stacked(
                 adam = torch.optim.Adam(weights, rate, fused=True)
                 for layer, state in zip(weights, states, strict=True):
                     adam.state[layer] = {key: value[live] if value.ndim else value for key, value in state.items()}
-    return Outcome(seconds, errors, rate, batch)
+    return Outcome(seconds, _clock(inputs) - began, errors, rate, batch)
 
 
 def _clock(tensor: Tensor) -> float:
