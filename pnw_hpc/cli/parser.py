@@ -4,6 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormat
 from pathlib import Path
 
 from pnw_hpc import __version__
+from pnw_hpc.cli.submit_flags import add_submitting
 from pnw_hpc.cluster.launch import MOST_RANKS
 from pnw_hpc.cluster.time_limit import parse_duration
 
@@ -63,6 +64,18 @@ def build_parser() -> ArgumentParser:
 
     add_data(command("audit", "find double labels, duplicates, and images shared between splits"))
     add_run(command("status", "say where a run stands"))
+
+    submit = command("submit", "train, as a Slurm job", "It requeues itself after a pre-emption or its time limit.")
+    add_training(submit)
+    add_device(submit)
+    add_submitting(submit)
+
+    requeue = command("requeue", "in a batch script, requeue a job that was stopped and is making progress")
+    requeue.set_defaults(module="submit_requeue")
+    add_run(requeue)
+    requeue.add_argument("status", type=int, metavar="STATUS", help="srun's exit status, which this exits with")
+
+    command("doctor", "check MPI, GPUs, BLAS and Slurm, and say how to mend each")
     return parser
 
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from pnw_hpc.cli.output import complain, counted, emit
 from pnw_hpc.cli.progress import open_progress
 from pnw_hpc.cluster.launch import default_ranks, launched_ranks, one_blas_thread, start_ranks
+from pnw_hpc.cluster.slurm import slurm_seconds_left
 from pnw_hpc.cluster.stopping import Stop
-from pnw_hpc.cluster.time_limit import slurm_seconds_left
 from pnw_hpc.errors import InputError, Stopped
 
 if TYPE_CHECKING:

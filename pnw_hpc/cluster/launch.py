@@ -51,6 +51,14 @@ def own_mpiexec() -> Path:
     return Path(sys.executable).parent / "mpiexec"
 
 
+def own_launcher(count: int) -> tuple[list[str], dict[str, str]]:
+    """The command that starts ranks on this machine, and its environment."""
+    # These would tie the ranks to another MPI library or launcher.
+    foreign = ("MPI4PY_LIBMPI", "MPI4PY_MPIABI", "PMI_", "PMIX_", "SLURM_STEP_NUM_TASKS")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
+    return [str(own_mpiexec()), "-launcher", "fork", "-hosts", "localhost", "-n", str(count)], environment
+
+
 def start_ranks(count: int, arguments: Sequence[str]) -> int:
     """Run `pnw ARGUMENTS` on ranks of this machine, and return its exit status."""
     if not own_mpiexec().exists():
@@ -58,13 +66,10 @@ def start_ranks(count: int, arguments: Sequence[str]) -> int:
             f"There is no {own_mpiexec()} to start {count} ranks with. Install the mpich package, "
             "start pnw with your own mpirun, or give --ranks 1."
         )
-    # These would tie the ranks to another MPI library or launcher.
-    foreign = ("MPI4PY_LIBMPI", "MPI4PY_MPIABI", "PMI_", "PMIX_", "SLURM_STEP_NUM_TASKS")
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
+    command, environment = own_launcher(count)
     environment[PARENT_VARIABLE] = str(os.getpid())
     if sys.stderr.isatty():
         environment[TERMINAL_VARIABLE] = str(os.get_terminal_size(sys.stderr.fileno()).columns)
-    command = [str(own_mpiexec()), "-launcher", "fork", "-hosts", "localhost", "-n", str(count)]
     # mpiexec would read a lone ":" among the arguments as the start of another program, and none can be one.
     command += [sys.executable, "-P", "-m", "pnw_hpc", *("./:" if each == ":" else each for each in arguments)]
     # In a process group of its own, mpiexec gets no signal but SIGUSR1, which it passes on without fuss.

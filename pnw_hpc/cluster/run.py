@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -61,6 +62,12 @@ class Outcome:
         }
 
 
+@dataclass(frozen=True)
+class Plan:
+    networks: int
+    finished: bool
+
+
 def train_run(request: Request, folder: RunFolder, ranks: Ranks, watcher: Watcher) -> Outcome:
     stop = ranks.stop
     ranks.gather()
@@ -73,6 +80,7 @@ def train_run(request: Request, folder: RunFolder, ranks: Ranks, watcher: Watche
         with _watched(folder, settings.architecture.networks) as status:
             if model := _finished_model(folder, record):
                 watcher.say(f"{folder.path} is finished already.")
+                shutil.rmtree(folder.pieces, ignore_errors=True)
                 return Outcome(model, len(ranks.devices), device.kind)
             _introduce(watcher, split, settings, request, ranks)
             crew = Coordinator(ranks, watcher, status)
@@ -104,6 +112,12 @@ def resume_run(folder: RunFolder, ranks: Ranks, watcher: Watcher) -> Outcome:
     return train_run(record.request, folder, ranks, watcher)
 
 
+def plan_run(request: Request, folder: RunFolder, unpack_to: Path) -> Plan:
+    """Refuse what `train_run` would refuse, and leave the run as it is."""
+    _, record = _settle(request, folder, read_record(folder), unpack_to)
+    return Plan(Settings.from_json(record.settings).architecture.networks, bool(_finished_model(folder, record)))
+
+
 def _open_run(request: Request, folder: RunFolder, ranks: Ranks) -> tuple[Split, Record]:
     """Unpack the data where every rank can map it, and check that the run belongs in this folder."""
     earlier = read_record(folder)
@@ -111,9 +125,7 @@ def _open_run(request: Request, folder: RunFolder, ranks: Ranks) -> tuple[Split,
         folder.write(folder.record, Record(request).as_json())  # so that even the earliest stop can resume
     try:
         with ranks.stop.at_once():
-            split = read_split(request.data, request.splits, size=request.size, unpack_to=folder.scratch / "images.npy")
-            asked = Record(request, fingerprint(split.images, split.labels), request.choices.settle(split).as_json())
-        record = replace(asked, settings=settings_to_use(folder, earlier, asked))
+            split, record = _settle(request, folder, earlier, folder.scratch / "images.npy")
     except InputError:
         if earlier is None:
             folder.record.unlink()
@@ -125,6 +137,12 @@ def _open_run(request: Request, folder: RunFolder, ranks: Ranks) -> tuple[Split,
         raise
     folder.write(folder.record, record.as_json())
     return split, record
+
+
+def _settle(request: Request, folder: RunFolder, earlier: Record | None, unpack_to: Path) -> tuple[Split, Record]:
+    split = read_split(request.data, request.splits, size=request.size, unpack_to=unpack_to)
+    asked = Record(request, fingerprint(split.images, split.labels), request.choices.settle(split).as_json())
+    return split, replace(asked, settings=settings_to_use(folder, earlier, asked))
 
 
 @contextmanager
@@ -142,7 +160,6 @@ def _finished_model(folder: RunFolder, record: Record) -> SavedModel | None:
     with suppress(InputError):  # a damaged model is made again
         model = read_model(folder.model)
         if model.certificate.fingerprint == record.fingerprint and model.settings.get("settings") == record.settings:
-            shutil.rmtree(folder.pieces, ignore_errors=True)
             return model
         raise PNWError(f"{folder.model} is the model of another run. Move it away, and give the command again.")
     return None

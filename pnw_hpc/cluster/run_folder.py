@@ -27,6 +27,8 @@ class RunFolder:
         self.pieces = self.path / "pnw-pieces"
         self.features = self.path / "pnw-features"
         self.scratch = self.path / "pnw-scratch"
+        self.slurm = self.path / "pnw-slurm"
+        self.slurm_note = self.path / "pnw-job.json"
         self._claim: bytes | None = None  # the lock file's content, while this job holds it
 
     def read(self, file: Path) -> dict[str, Any] | None:

@@ -1,5 +1,6 @@
 """The reasons to stop a run early: a signal, a time limit, or the death of what started it."""
 
+import atexit
 import os
 import signal
 import threading
@@ -29,6 +30,8 @@ class Stop:
     def on_signals(self) -> None:
         for number in catchable_signals():
             signal.signal(number, lambda number, _: self._interrupt(signal.Signals(number).name))
+            # Python drops its handlers as it exits, and the SIGTERM of srun -K1 would then replace the exit status.
+            atexit.register(signal.signal, number, signal.SIG_IGN)
 
     def before(self, seconds: float) -> None:
         """Stop ahead of a limit that is so far away. The lead fits the limit, so a short job still gets work done."""

@@ -1,22 +1,6 @@
-"""How long this Slurm job may still run."""
+"""Time limits, written as Slurm writes them."""
 
-import os
 import re
-import subprocess
-
-
-def slurm_seconds_left() -> float | None:
-    """None outside Slurm, without a limit, or when the controller does not answer: its signals still stop the run."""
-    if "SLURM_JOB_ID" not in os.environ:
-        return None
-    # Unlike SLURM_JOB_END_TIME, the controller knows of a limit that was changed.
-    command = ["scontrol", "show", "job", "--oneliner", os.environ["SLURM_JOB_ID"]]
-    try:
-        shown = subprocess.run(command, capture_output=True, text=True, timeout=10, check=True).stdout
-    except (OSError, subprocess.SubprocessError):
-        return None
-    found = re.search(r"RunTime=(\S+) TimeLimit=([\d:-]+)", shown)
-    return parse_duration(found[2]) - parse_duration(found[1]) if found else None
 
 
 def parse_duration(text: str) -> float:

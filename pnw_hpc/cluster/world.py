@@ -1,11 +1,16 @@
 """Join the MPI ranks that a launcher started."""
 
+import os
 import re
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pnw_hpc.errors import InputError
+
+STALE_SECONDS = 3.0  # a rank maps its segment as soon as it has made it
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,8 @@ class World:
 def join_world(launched: int | None) -> World:
     if launched is None or launched == 1:
         return World()
+    if "SLURM_RESTART_COUNT" in os.environ:
+        _clear_stale_segments()
     try:
         import mpi4py
 
@@ -36,16 +43,29 @@ def join_world(launched: int | None) -> World:
             f"{MPI.get_vendor()[0]}, or choose your launcher's library with MPI4PY_LIBMPI. See pnw doctor."
         )
     node = comm.Split_type(MPI.COMM_TYPE_SHARED)
-    segments = _own_segments()
+    segments = _mapped_segments(Path("/proc/self"))
     comm.Barrier()
     for segment in segments:
         segment.unlink(missing_ok=True)
     return World(pkl5.Intracomm(comm), comm.rank, comm.size, node.rank, node.size)
 
 
-def _own_segments() -> set[Path]:
+def _mapped_segments(process: Path) -> set[Path]:
     """MPICH's shared memory. A killed job would leave it behind, and its requeued self would then fail to start."""
-    maps = Path("/proc/self/maps")
-    return (
-        set(map(Path, re.findall(r"/dev/shm/mpich_\S+$", maps.read_text(), re.MULTILINE))) if maps.exists() else set()
-    )
+    try:
+        maps = (process / "maps").read_text(errors="replace")
+    except OSError:
+        return set()
+    return set(map(Path, re.findall(r"/dev/shm/mpich_\S+$", maps, re.MULTILINE)))
+
+
+def _clear_stale_segments() -> None:
+    """Those of a job that was killed during MPI's start-up, before it could unlink them."""
+    segments = set(Path("/dev/shm").glob("mpich_*"))
+    for process in Path("/proc").glob("[0-9]*") if segments else ():
+        segments -= _mapped_segments(process)
+    for segment in segments:
+        with suppress(OSError):  # another rank was quicker
+            found = segment.stat()
+            if found.st_uid == os.getuid() and time.time() - found.st_mtime > STALE_SECONDS:
+                segment.unlink()
