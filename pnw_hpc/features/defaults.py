@@ -1,0 +1,21 @@
+"""Which features a run should try when the user names none. Only the data's shape and size decide."""
+
+from pnw_hpc.errors import InputError
+from pnw_hpc.features import PIXELS, has_space
+from pnw_hpc.features.grids import Shape, space_of
+
+PREFIXES = {"quick": "small-", "normal": "", "best": "large-"}
+FEWEST_TO_LEARN_FROM = 16  # images
+FEWEST_FOR_A_TRIAL = 200  # with fewer, a trial would choose by chance
+SMALLEST_SIDE = 6  # a smaller image is hardly more than one patch
+
+
+def candidates(shape: Shape, image_count: int, effort: str) -> list[tuple[str, ...]]:
+    """Feature lists for a trial to compare, the best guess first. A single list means no trial."""
+    if effort not in PREFIXES:
+        raise InputError(f"{effort!r} is not an effort. Choose from {', '.join(PREFIXES)}.")
+    space = space_of(shape)
+    if not has_space(shape) or min(space) < SMALLEST_SIDE or image_count < FEWEST_TO_LEARN_FROM:
+        return [(PIXELS,)]
+    oriented, symmetric = ((f"{PREFIXES[effort]}{name}",) for name in ("patches", "symmetric-patches"))
+    return [oriented] if image_count < FEWEST_FOR_A_TRIAL else [oriented, symmetric]
