@@ -3,13 +3,14 @@
 import json
 import os
 import re
+from typing import Any
 
 import psutil
 from mpi4py import MPI
 
 if __name__ == "__main__":
     name, version = MPI.get_vendor()
-    mapped = getattr(psutil.Process(), "memory_maps", list)()  # macOS does not tell
+    mapped: list[Any] = getattr(psutil.Process(), "memory_maps", list)()  # macOS does not tell
     library = next((each.path for each in mapped if re.search(r"/libmpi\w*\.so", each.path)), "")
     found = {"vendor": f"{name} {'.'.join(map(str, version))}", "library": library, "size": MPI.COMM_WORLD.allreduce(1)}
     os.write(1, f"pnw-probe {json.dumps(found)}\n".encode())

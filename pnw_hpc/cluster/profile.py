@@ -138,8 +138,8 @@ def _options(value: Any) -> tuple[tuple[str, str | None], ...]:
     options = []
     for line in filter(None, map(str.strip, _lines(value))):
         found = re.fullmatch(r"(?:--)?([a-z][a-z0-9-]+)(?:[= ]\s*(['\"]?)([^\s\\][^\\]*?)\2)?", line)
-        if not found or (not found[2] and " -" in (found[3] or "")):
-            raise ValueError("Give each option by itself and in its long form, such as --qos=long.")
+        if not found or (not found[2] and re.search(r"[\s'\"]", found[3] or "")):
+            raise ValueError("Give each option by itself and in its long form: --qos=long, or --comment='two words'.")
         if found[1] in OWN_SETTING:
             raise ValueError(f"--{found[1]} has a setting of its own: use {OWN_SETTING[found[1]]}.")
         if found[1] in UNSUITABLE:

@@ -1,7 +1,9 @@
 """What Slurm knows of a job. It comes from squeue, which unlike sacct needs no accounting database."""
 
+import math
 import os
 import subprocess
+import time
 from dataclasses import dataclass
 
 from pnw_hpc.cluster.time_limit import parse_duration
@@ -18,9 +20,9 @@ class SlurmJob:
     state: str
     reason: str
     time_left: str
-    start: str  # times are in ISO form, or a word such as Unknown
-    end: str
-    preempted_at: str
+    start: float  # seconds since 1970, or infinity for a time that is not set
+    end: float
+    preempted_at: float
 
     @property
     def live(self) -> bool:
@@ -28,14 +30,15 @@ class SlurmJob:
 
     @property
     def queued(self) -> bool:
-        # While its processes end, a job reads COMPLETING whatever ended it. Only a requeued one has no end time.
-        return self.state in WAITING_STATES or (self.state == "COMPLETING" and not self.end[:1].isdigit())
+        # While its processes end, a job reads COMPLETING whatever ended it. A requeued one's end is still to come,
+        # by its whole time limit, which is a minute at least.
+        return self.state in WAITING_STATES or (self.state == "COMPLETING" and self.end > time.time() + 30)
 
     @property
     def evicted(self) -> bool:
         """Slurm is ending it, at its time limit or for a more important job, and not at anybody's request."""
-        preempted = self.preempted_at[:1].isdigit() and self.preempted_at >= self.start
-        return not self.queued and self.state == "COMPLETING" and (self.reason == "TimeLimit" or preempted)
+        preempted = self.start <= self.preempted_at < math.inf
+        return self.state == "COMPLETING" and not self.queued and (self.reason == "TimeLimit" or preempted)
 
     @property
     def seconds_left(self) -> float | None:
@@ -58,7 +61,10 @@ def find_job(number: str) -> SlurmJob | None:
         if "Invalid job id" in str(error):
             return None
         raise
-    return SlurmJob(*map(str.strip, shown.split("|")[: len(FIELDS)])) if shown else None
+    if not shown:
+        return None
+    state, reason, time_left, *times = map(str.strip, shown.split("|")[: len(FIELDS)])
+    return SlurmJob(state, reason, time_left, *(int(each) if each.isdecimal() else math.inf for each in times))
 
 
 def slurm_seconds_left() -> float | None:
@@ -75,7 +81,7 @@ def ask(*command: str) -> str:
     """The output of one of Slurm's programs."""
     # A user's own filters and formats would hide jobs, or change how times read.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
-    environment["SLURM_TIME_FORMAT"] = "standard"
+    environment["SLURM_TIME_FORMAT"] = "%s"
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=ANSWER_SECONDS, env=environment)
     except (OSError, subprocess.TimeoutExpired) as error:
