@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pnw_hpc.data import stored
-from pnw_hpc.data.images import Destination, Prepared, prepare_block
+from pnw_hpc.data.images import Destination, Prepared, noting_masks, prepare_block
 from pnw_hpc.data.limits import check_count, check_size, check_space
 from pnw_hpc.data.preparation import Preparation
-from pnw_hpc.data.scaling import UNSCALED, check_finite, choose_range
+from pnw_hpc.data.scaling import check_finite, choose_range
 from pnw_hpc.data.shapes import Shape, check_fits, choose_space, is_colour, space_of
 from pnw_hpc.data.stored import StoredArray, in_memory
 from pnw_hpc.errors import InputError
@@ -52,9 +51,7 @@ def prepare_stored(
         scaled = (block for block in blocks() if block.dtype != np.uint8 or len(target) == 1)
         preparation = Preparation(target, *choose_range(scaled))
     prepared = destination.fill((prepare_block(block, preparation) for block in blocks()), preparation)
-    if like is None and not preparation.low and _are_masks(prepared.images):
-        return replace(prepared, preparation=Preparation(target, *UNSCALED))  # so that a later 1.0 stays 1
-    return prepared
+    return prepared if like else noting_masks(prepared)
 
 
 def image_shape(images: StoredArray, like: Preparation | None) -> Shape:
@@ -102,7 +99,3 @@ def _blocks(part: StoredArray, shape: Shape, target: Shape) -> Iterator[NDArray[
         row += len(block)
         block = np.moveaxis(block, 1, -1) if channels_first else block.reshape(-1, *shape)
         yield from (block[start : start + step] for start in range(0, len(block), step))
-
-
-def _are_masks(images: NDArray[np.uint8]) -> bool:
-    return all(images[start : start + 256].max() <= 1 for start in range(0, len(images), 256))

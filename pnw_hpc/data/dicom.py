@@ -70,7 +70,9 @@ def _frames(dataset: Any) -> int:
 
 def _read_file(path: Path) -> NDArray[Any]:
     import pydicom
-    from pydicom.pixels import apply_color_lut, get_decoder
+    from pydicom.pixels.decoders.base import get_decoder
+    from pydicom.pixels.processing import apply_color_lut
+    from pydicom.pixels.utils import get_expected_length
 
     dataset = pydicom.dcmread(path, force=True)  # old files have no preamble
     if "Rows" not in dataset:
@@ -81,6 +83,10 @@ def _read_file(path: Path) -> NDArray[Any]:
         dataset.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
     if not get_decoder(syntax := dataset.file_meta.TransferSyntaxUID).is_available:
         raise InputError(f"{path} is compressed as {syntax.name}. Install its decoder: pip install 'pnw-hpc[jpeg]'.")
+    # pydicom takes any excess for padding, or for more frames.
+    excess = 0 if syntax.is_encapsulated else len(dataset.get("PixelData") or b"") - get_expected_length(dataset)
+    if excess >= max(2, min(dataset.Rows, dataset.Columns)):
+        raise ValueError("it holds more pixels than its header says")
     values = dataset.pixel_array  # colours come as RGB
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         values = apply_color_lut(values, dataset)[..., :3]
@@ -92,7 +98,7 @@ def _read_file(path: Path) -> NDArray[Any]:
 
 def _grey_values(values: NDArray[Any], dataset: Any) -> NDArray[Any]:
     """In the scanner's units, such as Hounsfield's, with the highest as white."""
-    from pydicom.pixels import apply_modality_lut
+    from pydicom.pixels.processing import apply_modality_lut
 
     bits = dataset.get("BitsStored")
     if dataset.get("ModalityLUTSequence"):

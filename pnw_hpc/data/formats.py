@@ -21,7 +21,7 @@ RASTER_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
 
 
 def suffix_of(name: str) -> str:
-    match = re.search(r"(\.nii)?\.[a-z][a-z0-9]{0,5}$", name.lower())
+    match = re.search(r"(\.nii)?\.[a-z][a-z0-9]*$", name.lower())
     return match[0] if match else ""
 
 

@@ -46,7 +46,8 @@ def _array(path: Path, key: str) -> StoredArray:
     with _opened(path) as file:
         if not isinstance(file.get(key, getlink=True), h5py.HardLink) or file[key].is_virtual or file[key].external:
             raise InputError(f"{where} is a link, and links are not followed. Copy the array itself into the file.")
-        shape, dtype = file[key].shape or (), file[key].dtype
+        shape: tuple[int, ...] = file[key].shape or ()
+        dtype = file[key].dtype
         if dtype.hasobject and not h5py.check_string_dtype(dtype):
             raise InputError(f"{where} holds rows of different lengths. Save it as one array.")
         if file[key].size and not file[key].id.get_storage_size():

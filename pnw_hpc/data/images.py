@@ -4,7 +4,7 @@ import errno
 import math
 import shutil
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from xxhash import xxh3_64_intdigest
 from pnw_hpc.data.audit import digests
 from pnw_hpc.data.limits import allocate
 from pnw_hpc.data.preparation import Preparation
-from pnw_hpc.data.scaling import as_bytes
+from pnw_hpc.data.scaling import UNSCALED, as_bytes
 from pnw_hpc.data.shapes import Shape, reshaped
 
 
@@ -43,6 +43,14 @@ def prepare_block(raw: NDArray[Any], preparation: Preparation, *, stretch: bool 
     if lost.any():  # the same bytes in another shape are another image
         originals[lost] = digests(raw)[lost] ^ np.uint64(xxh3_64_intdigest(repr(raw.shape[1:]).encode()))
     return Block(reshaped(pixels, preparation.shape), originals)
+
+
+def noting_masks(training: Prepared) -> Prepared:
+    """If the training bytes are all 0 or 1, a later 1.0 must stay 1, and not be taken for white."""
+    images, preparation = training.images, training.preparation
+    if preparation.low or any(images[start : start + 256].max() > 1 for start in range(0, len(images), 256)):
+        return training
+    return replace(training, preparation=Preparation(preparation.shape, *UNSCALED))
 
 
 class Destination:

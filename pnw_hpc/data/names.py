@@ -6,12 +6,14 @@ from collections.abc import Iterable, Mapping
 
 from pnw_hpc.errors import InputError
 
-NUMBER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")  # pandas writes 1.0 for 1
+NUMBER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0)?")  # pandas writes 1.0 for 1
 
 
 def number_names(names: Iterable[str], known: Mapping[int, str]) -> dict[str, int]:
     """A known name keeps its value, a whole number is its own, and new names follow the largest in sorted order."""
     keys = {name: _key(name) for name in names}
+    if broken := next((name for name in keys if "\0" in name), None):
+        raise InputError(f"The label {broken!r} holds a NUL character, which no name can. Save the labels again.")
     values = {_key(name): value for value, name in known.items()}
     # Beside the names "1" and "2", a "3" is a new name. Beside only "cat" and "dog", a "1" is the value of one.
     taken = set(known) if any(isinstance(key, int) for key in values) else set()

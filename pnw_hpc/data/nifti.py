@@ -1,6 +1,8 @@
 """Read NIfTI files with nibabel."""
 
 import gzip
+import logging
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +15,15 @@ from pnw_hpc.errors import InputError
 
 def read_nifti(path: Path) -> NDArray[Any]:
     """(D, H, W) as in an axial DICOM series: foot to head, front to back, right to left. One slice is (H, W)."""
-    import nibabel
-    from nibabel import orientations
+    nibabel: Any = import_module("nibabel")  # most of it has no type annotations
+    orientations = nibabel.orientations
 
+    # nibabel logs each oddity of a header to the terminal.
+    nibabel.imageglobals.logger.setLevel(logging.CRITICAL)
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
         is_version_2 = nibabel.Nifti2Header.may_contain_header(stream.read(540))
         stream.seek(0)
-        image: Any = (nibabel.Nifti2Image if is_version_2 else nibabel.Nifti1Image).from_stream(stream)  # type: ignore[arg-type]
+        image = (nibabel.Nifti2Image if is_version_2 else nibabel.Nifti1Image).from_stream(stream)
         if len(image.shape) < 2 or any(length != 1 for length in image.shape[3:]):
             raise InputError(f"{path} has the shape {image.shape}. Save one volume a file.")
         if image.get_data_dtype().kind not in "uif":
@@ -27,8 +31,8 @@ def read_nifti(path: Path) -> NDArray[Any]:
         space = (*image.shape, 1)[:3]
         check_space(space, path)
         is_scaled = (image.dataobj.slope, image.dataobj.inter) != (1, 0)
-        values = np.array(image.dataobj, np.float32 if is_scaled else None).reshape(space)
+        values: NDArray[Any] = np.array(image.dataobj, np.float32 if is_scaled else None).reshape(space)
         stream.read(1 << 16)  # reaching the end makes gzip check its CRC
-    turn = orientations.ornt_transform(orientations.io_orientation(image.affine), orientations.axcodes2ornt("SPL"))  # type: ignore[no-untyped-call]
-    values = orientations.apply_orientation(values, turn)
-    return values.squeeze(values.shape.index(1)) if 1 in values.shape else values
+    turn = orientations.ornt_transform(orientations.io_orientation(image.affine), orientations.axcodes2ornt("SPL"))
+    turned = np.asarray(orientations.apply_orientation(values, turn))
+    return turned.squeeze(turned.shape.index(1)) if 1 in turned.shape else turned

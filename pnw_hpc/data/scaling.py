@@ -75,7 +75,7 @@ def _own_ranges(rows: NDArray[Any], stretch: bool) -> tuple[NDArray[np.float64],
     high = np.full(most.shape, 255.0)
     if rows.dtype.kind in "fb":
         high[most <= 1] = 1
-    elif rows.dtype.kind == "u" and rows.dtype.itemsize == 2:
+    elif rows.dtype.kind == "u" and rows.dtype.itemsize == 2 and not stretch:
         high[most >= 4096] = 65535  # below that it may be a 12-bit scan, which would come out black
         stretch = True
     unknown = stretch & ((least < 0) | (most > high))

@@ -13,10 +13,12 @@ from pnw_hpc.data import audit, digests, fingerprint, first_copies
 
 module = sys.modules["pnw_hpc.data.audit"]  # in the package, the function has the module's name
 few_values = st.integers(0, 2)
-labelled_images = st.lists(st.tuples(few_values, few_values, st.sampled_from([-1, 0, 7])), max_size=30)
+labelled_images = st.lists(
+    st.tuples(few_values, few_values, st.sampled_from([-1, 0, 7]), st.integers(0, 1)), max_size=30
+)
 
 
-def literal_audit(images, labels):
+def literal_audit(images, labels, originals):
     rows = range(len(images))
     copies = [[other for other in rows if (images[other] == images[row]).all()] for row in rows]
     ceiling = []
@@ -32,6 +34,7 @@ def literal_audit(images, labels):
         "unavoidable": [row for row in rows if labels[row] != ceiling[row]],
         "double_labelled": [group for group in repeated if len(set(labels[group])) > 1],
         "duplicates": [group for group in repeated if len(set(labels[group])) == 1],
+        "merged": [group for group in repeated if len(set(originals[group])) > 1],
     }
 
 
@@ -39,14 +42,14 @@ def literal_audit(images, labels):
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(labelled_images, st.integers(1, 70))
 def test_audit_agrees_with_a_literal_reading(hash_bits, rows, block_bytes):
-    table = np.array(rows, dtype=np.int64).reshape(-1, 3)
-    images, labels = table[:, :2].astype(np.uint8), table[:, 2]
+    table = np.array(rows, dtype=np.int64).reshape(-1, 4)
+    images, labels, originals = table[:, :2].astype(np.uint8), table[:, 2], table[:, 3].astype(np.uint64)
     with (
         patch.object(module, "xxh3_64_intdigest", lambda row: xxhash.xxh3_64_intdigest(row) % 2**hash_bits),
         patch.object(module, "BLOCK_BYTES", block_bytes),
     ):
-        found = vars(audit(images, labels))
-    assert {key: list(value) for key, value in found.items()} == literal_audit(images, labels)
+        found = vars(audit(images, labels, originals))
+    assert {key: list(value) for key, value in found.items()} == literal_audit(images, labels, originals)
 
 
 def test_a_tie_goes_to_the_first_of_the_tied_labels():

@@ -46,8 +46,8 @@ def test_missing_labels(tmp_path, pixels):
 
 
 def test_a_folder_must_hold_one_set(tmp_path, pixels):
-    with pytest.raises(InputError, match="no IDX file"):
-        splits_of(str(tmp_path))
+    with pytest.raises(InputError, match="no images"):
+        read_split(str(tmp_path), "train")
     for name in ("a-train-images-idx3-ubyte", "a-train-images-idx3-ubyte.gz"):
         write_idx(tmp_path / name, pixels(3, 2, 2))
     assert splits_of(str(tmp_path)) == ["train"]

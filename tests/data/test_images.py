@@ -4,7 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from pnw_hpc.data import read_split, stored
+from pnw_hpc.data import Preparation, read_split, stored
 from pnw_hpc.errors import InputError
 
 
@@ -34,11 +34,11 @@ def test_shapes_and_types(save_npz, pixels, tmp_path, monkeypatch, saved, expect
     assert np.array_equal(found, images.reshape(9, *expected))
 
 
-@pytest.mark.parametrize("value", [0.5, -1, 256, np.nan, np.inf, np.int8(-1)])
-def test_values_that_are_not_bytes_are_refused_and_leave_no_file(save_npz, tmp_path, value):
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_values_that_are_not_numbers_are_refused_and_leave_no_file(save_npz, tmp_path, value):
     path = save_npz(train_images=np.full((2, 3, 3), value))
-    with pytest.raises(InputError, match="0 to 255"):
-        read(path, unpack_to=tmp_path / "images.npy")
+    with pytest.raises(InputError, match=r"(NaN|infinity) in row 0"):
+        read(path, unpack_to=tmp_path / "images.npy", like=Preparation((3, 3)))
     assert [file.name for file in tmp_path.iterdir()] == ["set.npz"]
 
 
@@ -58,9 +58,10 @@ def test_splits_must_share_a_shape(save_npz, pixels):
         read(save_npz(train_images=pixels(2, 4, 6), test_images=pixels(2, 6, 4)))
 
 
-def test_unpacking_holds_only_a_block(save_npz, tmp_path, monkeypatch):
+@pytest.mark.parametrize("value", [np.uint8(9), np.float32(0.3)])
+def test_unpacking_holds_only_a_block(save_npz, tmp_path, monkeypatch, value):
     monkeypatch.setattr(stored, "BLOCK_BYTES", 1 << 16)
-    path = save_npz(train_images=np.zeros((4096, 64, 64), np.uint8))
+    path = save_npz(train_images=np.full((4096, 64, 64), value))
     tracemalloc.start()
     try:
         images = read(path, unpack_to=tmp_path / "images.npy")

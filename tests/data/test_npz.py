@@ -49,5 +49,27 @@ def test_only_the_split_asked_for_must_be_sound(save_npz, pixels):
 
 
 def test_another_layout_is_told_the_keys(save_npz, pixels):
-    with pytest.raises(InputError, match=r"its keys: x, y.*train_images=images"):
-        read_split(save_npz(x=pixels(1, 2, 2), y=[0]), "train")
+    with pytest.raises(InputError, match=r"its keys: a, b.*train_images=images"):
+        read_split(save_npz(a=pixels(1, 2, 2), b=[0]), "train")
+
+
+@pytest.mark.parametrize(
+    "keys", [("x_test", "y_test"), ("Test_Images", "labels_test"), ("images", "labels"), ("X", "y")]
+)
+def test_other_usual_keys(save_npz, pixels, keys):
+    images = pixels(2, 3, 4)
+    split = read_split(save_npz(**dict(zip(keys, (images, [5, 1]), strict=True))), "test")
+    assert np.array_equal(split.images, images)
+    assert split.labels.tolist() == [5, 1]
+
+
+@pytest.mark.parametrize(("name", "labels"), [("train_images", "train_labels"), ("scans", "scans_labels")])
+def test_an_npy_file_has_its_labels_beside_it(tmp_path, pixels, name, labels):
+    images, path = pixels(2, 3, 4), str(tmp_path / f"{name}.npy")
+    np.save(path, images)
+    with pytest.raises(InputError, match=f"{labels}.npy"):
+        read_split(path, "train")
+    np.save(tmp_path / labels, ["b", "a"])
+    split = read_split(path, "val")
+    assert np.array_equal(split.images, images)
+    assert (split.labels.tolist(), split.files, split.originals) == ([1, 0], None, None)

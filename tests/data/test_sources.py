@@ -37,7 +37,7 @@ def test_medmnist_names_take_any_case(real_file):
         (__file__, None, "not a kind of data"),
         ("vesselmnist3d", 128, "one of 28, 64"),
         ("bloodmnist", 0, "no size 0"),
-        ("digits", 28, "Leave it out"),
+        ("digits", 3, "from 4 to 1024"),
     ],
 )
 def test_bad_sources_are_refused(source, size, message):
@@ -46,5 +46,8 @@ def test_bad_sources_are_refused(source, size, message):
 
 
 def test_import_leaves_slow_libraries_alone():
-    code = "import sys, pnw_hpc.data; assert not {'pooch', 'sklearn'} & set(sys.modules)"
+    code = (
+        "import sys, pnw_hpc.data; pnw_hpc.data.read_split('digits', 'all');"
+        "assert not {'pooch', 'sklearn', 'PIL', 'pydicom', 'nibabel', 'h5py'} & set(sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)

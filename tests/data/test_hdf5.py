@@ -1,0 +1,47 @@
+import h5py
+import numpy as np
+import pytest
+
+from pnw_hpc.data import read_split, splits_of
+from pnw_hpc.errors import InputError
+
+
+def test_groups_compression_and_text_labels(tmp_path, pixels):
+    images, path = pixels(3, 4, 5), str(tmp_path / "set.h5")
+    with h5py.File(path, "w") as file:
+        file.create_dataset("train/images", data=images[:2] / 255, compression="gzip")
+        file["train/labels"], file["test_images"], file["test_labels"] = ["肺炎", "bénin"], images[2:], ["肺炎"]
+    split = read_split(path, "all")
+    assert splits_of(path) == ["train", "test"]
+    assert np.array_equal(split.images, images)
+    assert (split.labels.tolist(), split.label_names) == ([1, 0, 1], {0: "bénin", 1: "肺炎"})
+
+
+@pytest.mark.parametrize("kind", ["external", "soft", "group", "virtual", "storage"])
+def test_other_files_are_not_read(tmp_path, pixels, kind):
+    other, raw, path = (str(tmp_path / name) for name in ("other.h5", "raw", "set.h5"))
+    with h5py.File(other, "w") as file:
+        file["images"] = pixels(2, 4, 4)
+    pixels(2, 4, 4).tofile(raw)
+    with h5py.File(path, "w") as file:
+        if kind == "external":
+            file["images"] = h5py.ExternalLink(other, "images")
+        elif kind == "soft":
+            file["outside"], file["images"] = h5py.ExternalLink(other, "/"), h5py.SoftLink("/outside/images")
+        elif kind == "group":
+            file["train"] = h5py.ExternalLink(other, "/")
+        elif kind == "virtual":
+            layout = h5py.VirtualLayout((2, 4, 4), "u1")
+            layout[:] = h5py.VirtualSource(other, "images", (2, 4, 4))
+            file.create_virtual_dataset("images", layout)
+        else:
+            file.create_dataset("images", (2, 4, 4), "u1", external=[(raw, 0, 32)])
+    with pytest.raises(InputError, match="has no train_images" if kind == "group" else "links are not followed"):
+        read_split(path, "train", need_labels=False)
+
+
+def test_an_array_that_was_never_written_is_refused(tmp_path):
+    with h5py.File(tmp_path / "set.h5", "w") as file:
+        file.create_dataset("images", (2, 4, 4), "u1")
+    with pytest.raises(InputError, match="never written"):
+        read_split(str(tmp_path / "set.h5"), "train", need_labels=False)
