@@ -124,6 +124,7 @@ def fused(function: Callable[..., None]) -> Callable[..., None]:
     def kernel(cupy: ModuleType) -> Any:
         return cupy.fuse(kernel_name=function.__name__)(lambda *arrays: function(cupy, *arrays))
 
+    @functools.wraps(function)
     def call(*arrays: Array) -> None:
         if isinstance(arrays[0], np.ndarray):
             function(np, *arrays)
