@@ -12,6 +12,7 @@ from pnw_hpc.cli.train import request_from
 from pnw_hpc.cluster.launch import one_blas_thread
 from pnw_hpc.cluster.profile import READERS, Profile, profile_path, read_profile
 from pnw_hpc.cluster.run_folder import RunFolder
+from pnw_hpc.errors import InputError
 
 
 def run(arguments: Namespace) -> int:
@@ -20,8 +21,7 @@ def run(arguments: Namespace) -> int:
     from pnw_hpc.cluster.submit import rehearse, submit
     from pnw_hpc.cluster.submit_script import JobScript
 
-    typed = {key: value for key in READERS if (value := getattr(arguments, key.replace("-", "_"))) is not None}
-    profile = read_profile(profile_path(arguments.profile)).updated(typed, lambda key: f"--{key}")
+    profile = _profile(arguments)
     request, folder = request_from(arguments), RunFolder(arguments.out)
     script = JobScript(folder, profile, _training(arguments, profile))
     if arguments.dry_run:
@@ -51,6 +51,16 @@ def run(arguments: Namespace) -> int:
         f"Follow it with: pnw status {shlex.quote(str(arguments.out))}",
     )
     return 0
+
+
+def _profile(arguments: Namespace) -> Profile:
+    typed = {key: value for key in READERS if (value := getattr(arguments, key.replace("-", "_"))) is not None}
+    profile = read_profile(profile_path(arguments.profile)).updated(typed, lambda key: f"--{key}")
+    if arguments.ranks is None:
+        return profile
+    if arguments.tasks_per_node or arguments.ranks % profile.nodes:
+        raise InputError(f"Give --ranks a multiple of the {counted(profile.nodes, 'node')}, or --tasks-per-node alone.")
+    return profile.updated({"tasks-per-node": arguments.ranks // profile.nodes}, lambda _: "--ranks")
 
 
 def _training(arguments: Namespace, profile: Profile) -> list[str]:

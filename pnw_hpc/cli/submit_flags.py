@@ -13,6 +13,7 @@ def add_submitting(parser: ArgumentParser) -> None:
     flag("--profile", type=Path, metavar="FILE", help="default: $PNW_PROFILE, or ~/.config/pnw/profile.toml")
     flag("--nodes", metavar="N", help="default: 1")
     flag("--tasks-per-node", "--ntasks-per-node", metavar="N", help="ranks on a node (default: one a GPU, or else 1)")
+    flag("--ranks", type=int, metavar="N", help="ranks in all, instead of --tasks-per-node")
     flag("--cpus-per-task", metavar="N", help="cores for each rank; only a GPU's rank gains from more than 1")
     flag("--gpus-per-node", metavar="[TYPE:]N", help="with it, --device auto means gpu")
     flag("--time", metavar="[D-]H:M:S", help="for one start of the job, which requeues itself if it needs more")

@@ -83,8 +83,8 @@ def _launchers(mpi: Probe, alone: Mapping[str, str]) -> Iterator[Finding]:
         yield _pair("own launcher", *own_launcher(2), cure)
     else:
         yield Finding("own launcher", f"there is no {own}", "Install the mpich package, or always use mpirun or srun.")
-    others = {Path(path).resolve(): path for name in ("mpiexec", "mpirun") if (path := shutil.which(name))}
-    others.pop(own.resolve(), None)
+    others = {Path(path).resolve().parent: path for name in ("mpiexec", "mpirun") if (path := shutil.which(name))}
+    others.pop(own.resolve().parent, None)
     for path in others.values() if not mpi.trouble else ():
         cure = f"It does not belong to {mpi.vendor}. Use {own}, or name its own library with MPI4PY_LIBMPI."
         yield _pair("launcher on PATH", [path, "-n", "2"], {**LENIENT, **alone}, cure)

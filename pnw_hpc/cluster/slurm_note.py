@@ -1,12 +1,15 @@
 """A run folder's note of its Slurm job, and the decision to requeue that job."""
 
 import dataclasses
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from pnw_hpc.cluster.run_folder import RunFolder
 from pnw_hpc.cluster.slurm import ask, find_job
-from pnw_hpc.errors import Stopped
+from pnw_hpc.errors import PNWError, Stopped
 
+PAUSES = (1, 3, 9)  # seconds
 MOST_IDLE_STARTS = 3  # in a row. One alone may be bad luck: a job can be pre-empted just after it starts.
 
 
@@ -33,13 +36,13 @@ def progress_mark(folder: RunFolder) -> str:
     """It changes whenever work is saved, and is empty while none is."""
     pieces = sum(file.suffix != ".part" for file in folder.pieces.glob("*"))
     # The files of features are filled in place, out of order, so their size says little.
-    filled = max((file.stat().st_mtime_ns for file in folder.features.glob("*")), default=0)
+    filled = max((file.stat().st_mtime_ns for file in folder.features.rglob("*.values")), default=0)
     return f"{pieces} {filled}" if pieces or filled else ""
 
 
 def requeue(folder: RunFolder, number: str, exit_status: int) -> str:
     """Call in the batch script, when training has ended with this status. Returns what became of the job."""
-    job, note = find_job(number), Note.read(folder)
+    job, note = _patiently(lambda: find_job(number)), Note.read(folder)
     if job and job.queued:
         return f"Slurm has requeued job {number}."
     if not job or not (job.live or job.evicted):  # scontrol would bring even a cancelled job back
@@ -59,5 +62,15 @@ def requeue(folder: RunFolder, number: str, exit_status: int) -> str:
     folder.path.mkdir(parents=True, exist_ok=True)
     note.write(folder)
     if not note.failure:
-        ask("scontrol", "requeue", number)
+        _patiently(lambda: ask("scontrol", "requeue", number))
     return note.failure or f"Job {number} is requeued."
+
+
+def _patiently[Answer](call: Callable[[], Answer]) -> Answer:
+    """A busy controller drops calls, and nobody is there to give this one again."""
+    for pause in PAUSES:
+        try:
+            return call()
+        except PNWError:
+            time.sleep(pause)
+    return call()

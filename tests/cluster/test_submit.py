@@ -30,6 +30,15 @@ def files():
     return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
 
 
+def programs(**scripts):
+    """An environment in which these shell lines stand in for Slurm's programs."""
+    Path("bin").mkdir()
+    for name, script in scripts.items():
+        Path("bin", name).write_text(f"#!/bin/sh\n{script}\n")
+        Path("bin", name).chmod(0o755)
+    return os.environ | {"PATH": f"{Path('bin').absolute()}:{os.environ['PATH']}"}
+
+
 def test_a_dry_run_prints_the_recorded_script_and_changes_nothing(tmp_path):
     Path("site.toml").write_text('partition = "gpu"\naccount = "lab"\nnodes = 8\nsetup = ["module load cuda"]')
     flags = "--profile site.toml --nodes 2 --gpus-per-node a100:4 --cpus-per-task 8 --time 2:00:00 --mem 64G"
@@ -46,6 +55,11 @@ def test_no_warning_signal_can_come_before_the_work(limit):
     script = pnw_json("submit", "blobs.npz", "--out", "run", *SETTINGS, "--time", limit, "--dry-run")["script"]
     assert "#SBATCH --time=" in script
     assert "--signal" not in script
+
+
+def test_ranks_are_shared_among_the_nodes():
+    done = pnw("submit", "blobs.npz", "--out", "run", *SETTINGS, "--nodes", 2, "--ranks", 6, "--dry-run")
+    assert "#SBATCH --ntasks-per-node=3\n" in done.stdout
 
 
 def test_a_dry_run_downloads_nothing():
@@ -73,15 +87,13 @@ def test_what_was_typed_reaches_train_as_text(tmp_path):
         (("missing.npz", "--out", "run"), "There is no file"),
         (("blobs.npz", "--out", "run", "--arch", "9-1-1"), "9 classes"),
         (("blobs.npz", "--out", "run", "--memory", "16"), "--memory cannot be '16'"),
+        (("blobs.npz", "--out", "run", "--nodes", "2", "--ranks", "3"), "a multiple of the 2 nodes"),
         (("blobs.npz", "--out", "run", "--gpus", "4"), "unrecognized arguments"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_is_queued(arguments, said):
-    # Any sbatch that this reached would be a failure, so it is one that only leaves a mark.
-    Path("bin").mkdir()
-    Path("bin/sbatch").write_text("#!/bin/sh\ntouch queued")
-    Path("bin/sbatch").chmod(0o755)
-    before, environment = files(), os.environ | {"PATH": f"{Path('bin').absolute()}:{os.environ['PATH']}"}
+    environment = programs(sbatch="touch queued")
+    before = files()
     assert said in pnw("submit", *SETTINGS, *arguments, expect=2, env=environment).stderr
     assert files() == before
 
@@ -111,6 +123,19 @@ def test_status_still_answers_when_slurm_does_not():
     status = pnw_json("status", "run", env=os.environ | {"PATH": "/nowhere"})
     assert (status["state"], status["networks"]) == ("stopped", 5)
     assert "may be in the queue" in status["message"]
+
+
+def test_requeue_outlasts_a_busy_controller_and_counts_features_as_progress():
+    squeue = "[ -e asked ] || { touch asked; exit 1; }; echo 'RUNNING|None|0:30|1|2|N/A|'"
+    environment = programs(squeue=squeue, scontrol='echo "$@" >> calls') | {"SLURM_JOB_ID": "7"}
+    Path("run/pnw-features").mkdir(parents=True)
+    said = []
+    for start in range(6):
+        if start == 2:
+            Path("run/pnw-features/edges.values").touch()
+        said.append(pnw("requeue", "run", 75, expect=75, env=environment).stdout)
+    assert Path("calls").read_text() == "requeue 7\n" * 5
+    assert "saved nothing in 3 starts" in said[5]
 
 
 def test_requeue_outside_a_job_is_refused():

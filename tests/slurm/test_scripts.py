@@ -1,7 +1,9 @@
 """The scripts in slurm/, as they stand, and pnw straight under srun."""
 
+import fcntl
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -22,6 +24,15 @@ def test_the_cpu_script(task, tmp_path):
     task.check_finished(job)
     assert "8 ranks on the CPU" in job.output()
     assert job.facts()["NodeList"] == "n[1-2]"
+
+
+def test_ranks_read_a_model_file_where_locks_fail(task, tmp_path):
+    """HDF5 would ask for a lock, which NFS may refuse as it is refused here."""
+    run = shutil.copytree(task.data.parent / "run", tmp_path / "run")
+    with (run / "model.h5").open("r+b") as model:
+        fcntl.flock(model, fcntl.LOCK_EX)
+        done = srun("--nodes=2", "--mpi=pmi2", *command("resume", run))
+    assert "finished already" in done.stderr
 
 
 def test_the_array_script(task, tmp_path):
