@@ -34,13 +34,15 @@ def read_dicom(paths: Sequence[Path]) -> NDArray[Any]:
 
 
 def group_series(paths: Sequence[Path]) -> list[tuple[Path, ...]]:
-    """The files of each volume in order along its axis. Any other file stays alone."""
+    """The files of each volume in order along its axis. Any other image stays alone."""
     import pydicom
 
     series: defaultdict[object, list[tuple[float, Path]]] = defaultdict(list)
     for path in paths:
         with decoding(path):
             header = pydicom.dcmread(path, force=True, stop_before_pixels=True, specific_tags=list(SERIES_TAGS))
+            if "Rows" not in header and _is_document(header):
+                continue
             depth, identity = _depth(header), header.get("SeriesInstanceUID")
             if depth is None or not identity or _frames(header) > 1:
                 series[path].append((0, path))
@@ -54,6 +56,12 @@ def group_series(paths: Sequence[Path]) -> list[tuple[Path, ...]]:
                 "put the files directly in their label's folder to use them as 2D images."
             )
     return [tuple(path for _, path in slices) for slices in series.values()]
+
+
+def _is_document(header: Any) -> bool:
+    """Reports, contours and plans travel with a series. A damaged image still says that it is an image."""
+    kind = header.file_meta.get("MediaStorageSOPClassUID")
+    return bool(kind and kind.keyword and "Image" not in kind.keyword)
 
 
 def _depth(header: Any) -> float | None:
@@ -81,12 +89,16 @@ def _read_file(path: Path) -> NDArray[Any]:
     check_space(((frames,) if frames > 1 else ()) + (dataset.Rows, dataset.Columns), path)
     if "TransferSyntaxUID" not in dataset.file_meta:
         dataset.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
-    if not get_decoder(syntax := dataset.file_meta.TransferSyntaxUID).is_available:
+    decoder = get_decoder(syntax := dataset.file_meta.TransferSyntaxUID)
+    beyond_pillow = syntax == pydicom.uid.JPEGExtended12Bit and dataset.BitsStored > 8
+    if not decoder.is_available or (beyond_pillow and decoder.available_plugins == ("pillow",)):
         raise InputError(f"{path} is compressed as {syntax.name}. Install its decoder: pip install 'pnw-hpc[jpeg]'.")
-    # pydicom takes any excess for padding, or for more frames.
-    excess = 0 if syntax.is_encapsulated else len(dataset.get("PixelData") or b"") - get_expected_length(dataset)
-    if excess >= max(2, min(dataset.Rows, dataset.Columns)):
-        raise ValueError("it holds more pixels than its header says")
+    if not syntax.is_encapsulated:  # pydicom takes any excess for padding, though it may be the mark of a wrong header
+        excess = (dataset.get("PixelData") or b"")[get_expected_length(dataset) :]
+        if len(excess) > 1 and any(excess):
+            raise ValueError("it holds more pixels than its header says")
+    if "pillow" in decoder.available_plugins and not beyond_pillow:  # JPEG decoders differ in their rounding
+        dataset.pixel_array_options(decoding_plugin="pillow")
     values = dataset.pixel_array  # colours come as RGB
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         values = apply_color_lut(values, dataset)[..., :3]

@@ -33,6 +33,8 @@ def read_nifti(path: Path) -> NDArray[Any]:
         is_scaled = (image.dataobj.slope, image.dataobj.inter) != (1, 0)
         values: NDArray[Any] = np.array(image.dataobj, np.float32 if is_scaled else None).reshape(space)
         stream.read(1 << 16)  # reaching the end makes gzip check its CRC
+    if values.dtype.kind == "f":
+        values[np.isnan(values)] = 0  # imaging tools write NaN outside the region that was measured
     turn = orientations.ornt_transform(orientations.io_orientation(image.affine), orientations.axcodes2ornt("SPL"))
     turned = np.asarray(orientations.apply_orientation(values, turn))
     return turned.squeeze(turned.shape.index(1)) if 1 in turned.shape else turned

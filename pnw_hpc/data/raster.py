@@ -48,7 +48,7 @@ def read_raster(path: Path) -> NDArray[Any]:
 
 
 def _open(path: Path) -> "Image":
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     try:
         image = Image.open(path, formats=FORMATS)
@@ -56,6 +56,8 @@ def _open(path: Path) -> "Image":
         raise InputError(
             f"{path} has more pixels than the limit of {MOST_PIXELS:,}. Save a smaller image, or cut it into tiles."
         ) from error
+    except UnidentifiedImageError as error:
+        raise ValueError("it is damaged, or of a rare kind such as a TIFF of 64-bit or coloured floats") from error
     try:
         check_space(image.size[::-1], path)
     except InputError:

@@ -1,6 +1,7 @@
 """Choose one shape for all images, and bring 8-bit images to it."""
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,10 +55,12 @@ def reshaped(images: NDArray[np.uint8], target: Shape) -> NDArray[np.uint8]:
     return np.ascontiguousarray(images)
 
 
-def as_grey(colours: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def as_grey(colours: NDArray[Any]) -> NDArray[Any]:
     """(..., 3) to (...), by the luma of ITU-R 601."""
     from PIL import Image
 
+    if colours.dtype != np.uint8:
+        return np.asarray((colours * np.array([0.299, 0.587, 0.114], np.float32)).sum(axis=-1))
     return np.asarray(Image.fromarray(colours.reshape(-1, *colours.shape[-2:])).convert("L")).reshape(
         colours.shape[:-1]
     )

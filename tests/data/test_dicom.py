@@ -125,3 +125,15 @@ def test_faults_of_a_series_are_named(save_series, pixels, tmp_path):
 def test_a_header_that_leaves_pixels_over_is_refused(save_dicom, read_image, pixels):
     with pytest.raises(InputError, match="more pixels"):
         read_image(save_dicom("a.dcm", pixels(8, 8), Columns=7))
+
+
+def test_a_report_beside_a_series_is_a_stray_file(save_series, read_image, pixels, tmp_path):
+    save_series("ill/ann", volume := pixels(4, 5, 6))
+    (report,) = item(SOPClassUID=pydicom.uid.BasicTextSRStorage, SOPInstanceUID="1.9")
+    report.save_as(tmp_path / "ill/ann/report.dcm", enforce_file_format=True, implicit_vr=True)
+    assert np.array_equal(read_image(tmp_path), volume)
+
+
+def test_frames_of_deep_colour_become_a_grey_volume(save_dicom, read_image):
+    path = save_dicom("a.dcm", np.uint16([[[[1000, 0, 0], [0, 1000, 0]]]] * 2), "RGB")
+    assert read_image(path, (2, 1, 2), 299, 587).tolist() == [[[0, 255]]] * 2

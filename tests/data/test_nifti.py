@@ -25,9 +25,14 @@ def test_rescaling_and_a_single_slice(tmp_path, read_image):
 
 @pytest.mark.parametrize(
     ("values", "message"),
-    [(np.zeros((4, 4, 4, 2)), "one volume a file"), (np.full((4, 4, 4), np.nan), "a.nii holds NaN")],
+    [(np.zeros((4, 4, 4, 2)), "one volume a file"), (np.full((4, 4, 4), np.inf), "a.nii holds infinity")],
 )
 def test_what_is_not_one_volume_of_numbers_is_refused(tmp_path, read_image, values, message):
     nibabel.Nifti1Image(values, LIKE_DICOM).to_filename(tmp_path / "a.nii")
     with pytest.raises(InputError, match=message):
         read_image(tmp_path / "a.nii")
+
+
+def test_nan_is_background(tmp_path, read_image):
+    nibabel.Nifti1Image(np.float32([[np.nan, 7], [9, 200]]).T, LIKE_DICOM).to_filename(tmp_path / "a.nii")
+    assert read_image(tmp_path / "a.nii").tolist() == [[0, 7], [9, 200]]
