@@ -157,6 +157,8 @@ def _unwrap(value):
 def _wrap(value):
     if isinstance(value, np.ndarray | np.generic):
         return ndarray(value)
+    if isinstance(value, list):
+        return list(map(_wrap, value))
     return tuple(map(_wrap, value)) if isinstance(value, tuple) else value
 
 
