@@ -3,11 +3,12 @@
 import numpy as np
 
 from pnw_hpc.cluster.local import local_crew
-from pnw_hpc.data import fingerprint
+from pnw_hpc.data import Preparation
 from pnw_hpc.store.certifying import save_certified
+from pnw_hpc.store.model import Model
 from pnw_hpc.web.architecture import Architecture
 from pnw_hpc.web.settings import Settings
-from pnw_hpc.web.training import train_web
+from pnw_hpc.web.training import train_webs
 from pnw_hpc.work.examples import Examples
 
 
@@ -16,10 +17,14 @@ def train(images, labels, arch="1-1-1", hidden=16, features=("pixels",), seed=0,
     settings = Settings(architecture, hidden, (features * architecture.features)[: architecture.features], seed)
     examples = Examples.of(images, np.asarray(labels, np.int64), {})
     with local_crew(images, seed, "cpu", threads) as crew:
-        trained = train_web(crew, examples, settings)
+        (web,) = train_webs(crew, [examples], settings)
         if save_to:
-            save_certified(crew, trained, examples, fingerprint(images, examples.given_labels), {}, save_to)
-    return trained
+            save_certified(crew, model_of(web, images), [examples], {}, save_to)
+    return web
+
+
+def model_of(web, images):
+    return Model(Preparation(images.shape[1:]), (web,))
 
 
 def predicted(web, images):

@@ -18,19 +18,29 @@ def run(arguments: Namespace) -> int:
         raise InputError(f"{arguments.data} holds no images. Add some, or choose other data.")
     first = read_split(arguments.data, names[0], size=arguments.size)
     assert first.labels is not None
-    found, keys = audit(first.images, first.labels), {names[0]: digests(first.images)}
+    found, keys = audit(first.images, first.labels, first.originals), {names[0]: digests(first.images)}
     for name in names[1:]:
-        keys[name] = digests(read_split(arguments.data, name, size=arguments.size, need_labels=False).images)
+        keys[name] = digests(
+            read_split(arguments.data, name, size=arguments.size, need_labels=False, like=first.preparation).images
+        )
     shared = {
         f"{later}_in_{earlier}": np.flatnonzero(np.isin(keys[later], keys[earlier])).tolist()
         for earlier, later in itertools.combinations(names, 2)
     }
+    labels, label_names = first.labels.tolist(), first.preparation.label_names
+
+    def named(rows: list[int]) -> str:
+        return ", ".join(
+            f"{first.files[row] if first.files else f'row {row}'} ({label_names[labels[row]]})" for row in rows
+        )
+
     facts = {
         "split": names[0],
         "samples": len(first.labels),
         "double_labelled": found.double_labelled,
         "unavoidable_errors": len(found.unavoidable),
         "duplicates": found.duplicates,
+        "merged_by_resizing": found.merged,
         "shared": shared,
     }
     emit(
@@ -39,9 +49,11 @@ def run(arguments: Namespace) -> int:
         f"{first.name}, {names[0]}: {counted(len(first.labels), 'row')}, {len(found.distinct):,} distinct images.",
         f"{counted(len(found.double_labelled), 'image')} with several labels, "
         f"which make {counted(len(found.unavoidable), 'unavoidable error')}.",
-        *(f"  rows {rows} have labels {first.labels[rows].tolist()}" for rows in found.double_labelled[:SHOWN]),
+        *(f"  {named(rows)}" for rows in found.double_labelled[:SHOWN]),
         "  --json lists the rest." if len(found.double_labelled) > SHOWN else "",
         f"{counted(len(found.duplicates), 'image')} repeated with one label.",
+        *(f"Only resizing or scaling made these identical: {named(rows)}" for rows in found.merged[:SHOWN]),
+        "A larger --size keeps them apart." if found.merged else "",
         *(
             "{}: {:,} also in {}.".format(key.split("_")[0], len(rows), key.split("_")[2])
             for key, rows in shared.items()

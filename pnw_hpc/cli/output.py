@@ -29,3 +29,10 @@ def complain(error: BaseException) -> int:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def verdict(samples: int, errors: int, unavoidable: int) -> str:
+    line = f"{counted(errors, 'error')} on {counted(samples, 'training image')}"
+    if not unavoidable:
+        return f"{line}."
+    return f"{line}: {errors - unavoidable:,} avoidable, and {unavoidable:,} from double labels (see pnw audit)."

@@ -8,6 +8,7 @@ from pnw_hpc.cli.submit_flags import add_submitting
 from pnw_hpc.cluster.launch import MOST_RANKS
 from pnw_hpc.cluster.time_limit import parse_duration
 
+SPLITS = ("train", "val", "test", "all")
 EPILOG = """\
 example:
   pnw train digits --out runs/digits
@@ -50,6 +51,18 @@ def build_parser() -> ArgumentParser:
     add_run(resume)
     add_running(resume)
 
+    learn = command(
+        "learn",
+        "teach a trained model new or corrected images, and keep all that was right",
+        "A new label for a known image replaces the old one.",
+    )
+    add_run(learn)
+    add_data(learn)
+    learn.add_argument("--split", choices=SPLITS, default="train", help="of DATA (default: train)")
+    learn.add_argument("--earlier", metavar="PATH", help="where the run's first data lies now, if it has moved")
+    add_running(learn)
+    add_run(command("restore", "bring back the model from before the last learn"))
+
     verify = command("verify", "recompute from the model file that no training image is wrong", "It uses the CPU.")
     add_model(verify)
     add_data(verify)
@@ -57,6 +70,7 @@ def build_parser() -> ArgumentParser:
 
     evaluate = command("evaluate", "score a model on labelled images")
     add_scoring(evaluate)
+    evaluate.add_argument("--result-dir", type=Path, metavar="DIR", help="write MedMNIST's result file there")
 
     predict = command("predict", "write each image's label to a CSV file")
     add_scoring(predict)
@@ -88,8 +102,10 @@ def add_model(parser: ArgumentParser) -> None:
 
 
 def add_data(parser: ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="a MedMNIST name such as bloodmnist, digits, or a path")
-    parser.add_argument("--size", type=int, metavar="N", help="of a MedMNIST set's images: 28, 64, 128 or 224")
+    parser.add_argument(
+        "data", metavar="DATA", help="a MedMNIST name, digits, or a folder, CSV list, array or image file"
+    )
+    parser.add_argument("--size", type=int, metavar="N", help="the images' side; for MedMNIST 28, 64, 128 or 224")
 
 
 def add_device(parser: ArgumentParser) -> None:
@@ -99,7 +115,7 @@ def add_device(parser: ArgumentParser) -> None:
 def add_scoring(parser: ArgumentParser) -> None:
     add_model(parser)
     add_data(parser)
-    parser.add_argument("--split", choices=("train", "val", "test", "all"), default="test", help="default: test")
+    parser.add_argument("--split", choices=SPLITS, default="test", help="default: test")
     add_device(parser)
 
 
@@ -114,6 +130,9 @@ def add_training(parser: ArgumentParser) -> None:
     group.add_argument("--preset", choices=("paper",), help="the architecture in Table 1 of the paper")
     group.add_argument("--method", choices=("pnw",), default="pnw", help="default: pnw")
     group.add_argument("--splits", choices=("train", "all"), default="train", help="what to train on (default: train)")
+    group.add_argument(
+        "--findings", choices=("first", "all"), help="of multi-label data (default: all, or with a preset the first)"
+    )
     group.add_argument("--seed", type=int, default=0, metavar="S", help="default: 0")
 
 

@@ -6,15 +6,20 @@ from pnw_hpc.backend import choose_device
 from pnw_hpc.cli.output import counted, emit
 from pnw_hpc.cli.reading import read_for
 from pnw_hpc.cli.writing import check_output
+from pnw_hpc.cluster.launch import allowed_cores
 from pnw_hpc.report.predictions import write_predictions
-from pnw_hpc.store.model_file import read_model
+from pnw_hpc.store.model_file import MODEL_NAME, read_model
+
+FEW = 256  # images, for which a GPU or more cores would take longer to find than they save
 
 
 def run(arguments: Namespace) -> int:
-    check_output(arguments.csv, arguments.model, arguments.model / "model.h5", arguments.data)
-    model, device = read_model(arguments.model), choose_device(arguments.device)
-    split = read_for(model, arguments, arguments.split, need_labels=False)
-    write_predictions(arguments.csv, model.web, model.web.predict(split.images, device))
+    check_output(arguments.csv, arguments.model, arguments.model / MODEL_NAME, arguments.data)
+    saved = read_model(arguments.model)
+    split = read_for(saved, arguments, arguments.split, need_labels=False)
     count = len(split.images)
+    device = choose_device("cpu" if count <= FEW and arguments.device == "auto" else arguments.device)
+    predictions = saved.model.predict(split.images, device, 1 if count <= FEW else allowed_cores())
+    write_predictions(arguments.csv, saved.model, predictions, split.files)
     emit(arguments, {"samples": count, "csv": str(arguments.csv)}, f"{counted(count, 'row')} in {arguments.csv}")
     return 0

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pnw_hpc.cli.output import complain, counted, emit
+from pnw_hpc.cli.output import complain, counted, emit, verdict
 from pnw_hpc.cli.progress import open_progress
 from pnw_hpc.cluster.launch import default_ranks, launched_ranks, one_blas_thread, start_ranks
 from pnw_hpc.cluster.slurm import slurm_seconds_left
@@ -15,8 +15,8 @@ from pnw_hpc.errors import InputError, Stopped
 
 if TYPE_CHECKING:
     from pnw_hpc.cluster.coordinator import Watcher
+    from pnw_hpc.cluster.outcome import Outcome
     from pnw_hpc.cluster.ranks import Ranks
-    from pnw_hpc.cluster.run import Outcome
 
 type Task = Callable[[Ranks, Watcher], Outcome]
 
@@ -37,7 +37,7 @@ def run_on_ranks(arguments: Namespace, folder: Path, task: Task) -> int:
     if launched:
         stop.with_parents()
     if world.rank:
-        import pnw_hpc.cluster.run  # noqa: F401 (the jobs' modules load now, while rank 0 reads the data)
+        import pnw_hpc.cluster.resume  # noqa: F401 (the jobs' modules load now, while rank 0 reads the data)
 
         serve_coordinator(world, arguments.device, stop)
         return 0  # rank 0 speaks for the job
@@ -49,6 +49,7 @@ def run_on_ranks(arguments: Namespace, folder: Path, task: Task) -> int:
         if limits := [each for each in (arguments.time_limit, slurm_seconds_left()) if each is not None]:
             stop.before(min(limits))
         try:
+            ranks.gather()
             outcome = task(ranks, progress)
         finally:
             progress.close()
@@ -66,20 +67,19 @@ def run_on_ranks(arguments: Namespace, folder: Path, task: Task) -> int:
 
 def _report(arguments: Namespace, outcome: "Outcome", folder: Path) -> int:
     facts, model = outcome.as_json(), folder / "model.h5"
+    lines = [verdict(facts["samples"], facts["errors"], facts["unavoidable_errors"])]
+    if outcome.lesson:
+        lines.append(
+            f"{counted(facts['new_images'], 'new image')}, and {counted(facts['relabelled'], 'label')} replaced."
+        )
+        lines.append(f"New labels: {', '.join(facts['new_labels'])}." if facts["new_labels"] else "")
     networks = f"{counted(facts['networks_trained'], 'network')} trained in {outcome.train_seconds:.2f} s"
-    emit(
-        arguments,
-        facts | {"model": str(model)},
-        verdict(facts["samples"], facts["errors"], facts["unavoidable_errors"]),
-        f"{networks}, and {facts['networks_reused']:,} reused." if facts["networks_reused"] else f"{networks}.",
-        f"Mean accuracy on a load: {facts['sgd_accuracy']:.3%} after SGD, {facts['gdt_accuracy']:.3%} after tunneling.",
-        f"Model: {model}",
+    lines.append(
+        f"{networks}, and {facts['networks_reused']:,} reused." if facts["networks_reused"] else f"{networks}."
     )
+    if not outcome.lesson:
+        lines.append(
+            "Mean accuracy on a load: {sgd_accuracy:.3%} after SGD, {gdt_accuracy:.3%} after tunneling.".format(**facts)
+        )
+    emit(arguments, facts | {"model": str(model)}, *lines, f"Model: {model}")
     return int(facts["avoidable_errors"] > 0)
-
-
-def verdict(samples: int, errors: int, unavoidable: int) -> str:
-    line = f"{counted(errors, 'error')} on {counted(samples, 'training image')}"
-    if not unavoidable:
-        return f"{line}."
-    return f"{line}: {errors - unavoidable:,} avoidable, and {unavoidable:,} from double labels (see pnw audit)."

@@ -7,13 +7,13 @@ from pnw_hpc.cli.ranked import run_on_ranks
 
 if TYPE_CHECKING:
     from pnw_hpc.cluster.coordinator import Watcher
+    from pnw_hpc.cluster.outcome import Outcome
     from pnw_hpc.cluster.ranks import Ranks
-    from pnw_hpc.cluster.run import Outcome
 
 
 def run(arguments: Namespace) -> int:
     def task(ranks: "Ranks", watcher: "Watcher") -> "Outcome":
-        from pnw_hpc.cluster.run import resume_run
+        from pnw_hpc.cluster.resume import resume_run
         from pnw_hpc.cluster.run_folder import RunFolder
 
         return resume_run(RunFolder(arguments.run), ranks, watcher)

@@ -7,9 +7,9 @@ from pnw_hpc.cli.ranked import run_on_ranks
 
 if TYPE_CHECKING:
     from pnw_hpc.cluster.coordinator import Watcher
+    from pnw_hpc.cluster.outcome import Outcome
     from pnw_hpc.cluster.ranks import Ranks
     from pnw_hpc.cluster.request import Request
-    from pnw_hpc.cluster.run import Outcome
 
 
 def run(arguments: Namespace) -> int:
@@ -24,10 +24,8 @@ def run(arguments: Namespace) -> int:
 
 def request_from(arguments: Namespace) -> "Request":
     from pnw_hpc.cluster.request import Request
-    from pnw_hpc.web.architecture import Architecture
     from pnw_hpc.web.settings import Choices
 
-    architecture = None if arguments.arch is None else Architecture.parse(arguments.arch)
-    features = None if arguments.features is None else tuple(map(str.strip, arguments.features.lower().split(",")))
-    choices = Choices(architecture, arguments.hidden, features, arguments.preset, arguments.seed)
+    flags = {name: getattr(arguments, name) for name in ("hidden", "preset", "seed", "findings")}
+    choices = Choices.parse(arguments.arch, arguments.features, **flags)
     return Request(arguments.data, arguments.size, arguments.splits, choices)

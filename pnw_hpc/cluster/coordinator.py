@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from pnw_hpc.backend import Device
 from pnw_hpc.cluster.worker import Done
-from pnw_hpc.work.job import Follow, Job
+from pnw_hpc.work.job import Follow, Job, Trace
 
 
 class Workers(Protocol):
@@ -41,6 +41,7 @@ class Event:
     end: float
     saving_seconds: float
     reused: bool
+    trace: Trace
 
 
 class Coordinator:
@@ -94,6 +95,6 @@ class Coordinator:
 
     def _record(self, rank: int, stack: Sequence[Job[Any]], done: Done) -> None:
         start, each = self.workers.now() - self._began - done.seconds, done.seconds / len(stack)
-        for place, (job, reused) in enumerate(zip(stack, done.reused, strict=True)):
+        for place, (job, result, reused) in enumerate(zip(stack, done.results, done.reused, strict=True)):
             times = start + place * each, start + (place + 1) * each, done.saving_seconds / len(stack)
-            self.events.append(Event(rank, *job.title, *times, reused))
+            self.events.append(Event(rank, *job.title, *times, reused, job.trace(result)))

@@ -9,7 +9,7 @@ from typing import Any
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from pnw_hpc.cluster.coordinator import Coordinator, Watcher
+from pnw_hpc.cluster.coordinator import Coordinator
 from pnw_hpc.cluster.ranks import Ranks
 from pnw_hpc.cluster.stopping import Stop
 from pnw_hpc.cluster.worker import Setup
@@ -17,13 +17,15 @@ from pnw_hpc.cluster.world import World
 
 
 @contextmanager
-def local_crew(images: NDArray[Any], seed: int, device: str, threads: int, *watchers: Watcher) -> Iterator[Coordinator]:
+def local_crew(
+    images: NDArray[Any], seed: int, device: str, threads: int, validation: NDArray[Any] | None = None
+) -> Iterator[Coordinator]:
     # One BLAS thread for each worker gives the weights that the command gives.
     with tempfile.TemporaryDirectory(prefix="pnw-") as folder, threadpool_limits(1):
         ranks = Ranks(World(), device, Stop(), threads)
         try:
             ranks.gather()
-            ranks.set_up(Setup(images, Path(folder), seed, pieces=None))
-            yield Coordinator(ranks, *watchers)
+            ranks.set_up(Setup(images, Path(folder), seed, pieces=None, validation=validation))
+            yield Coordinator(ranks)
         finally:
             ranks.dismiss()

@@ -26,7 +26,12 @@ class RunFolder:
         self.lock = self.path / "pnw.lock"
         self.pieces = self.path / "pnw-pieces"
         self.features = self.path / "pnw-features"
+        self.previous = self.path / "previous-model.h5"
+        self.lessons = self.path / "pnw-lessons"
+        self.pending = self.path / "pnw-learning.json"
         self.scratch = self.path / "pnw-scratch"
+        self.images = self.scratch / "images.npy"
+        self.validation = self.scratch / "validation.npy"
         self.slurm = self.path / "pnw-slurm"
         self.slurm_note = self.path / "pnw-job.json"
         self._claim: bytes | None = None  # the lock file's content, while this job holds it
@@ -119,6 +124,6 @@ class RunFolder:
 
     def _clear_leftovers(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)
-        for pattern in ("pnw-*.part", "model.h5.*.part"):
+        for pattern in ("pnw-*.part", "*.pnw-part", "pnw-lessons/*.pnw-part"):
             for file in self.path.glob(pattern):
                 file.unlink(missing_ok=True)

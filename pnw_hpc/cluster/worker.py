@@ -26,6 +26,7 @@ class Setup:
     seed: int
     pieces: Pieces | None
     cores_on_node: int = 1
+    validation: Path | NDArray[Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,7 @@ def work(
         answer(device)
         while (order := take()) is not None:
             if isinstance(order, Setup):
-                cores = max(order.cores_on_node // world.ranks_on_node, 1)
-                bench, pieces = (
-                    Workbench(_images(order), order.cache_folder, order.seed, device, cores, pulse),
-                    order.pieces,
-                )
+                bench, pieces = _bench(order, world, device, pulse), order.pieces
             else:
                 answer(do(order, bench, pieces))
     except Exception as error:
@@ -88,9 +85,15 @@ def do(jobs: Sequence[Job[Any]], bench: Workbench, pieces: Pieces | None) -> Don
     return Done(results, reused, seconds, seconds - working)
 
 
-def _images(setup: Setup) -> NDArray[Any]:
-    if not isinstance(setup.images, Path):
-        return setup.images
-    if not setup.images.exists():
-        raise PNWError(f"Its node cannot see {setup.images.parent}. Put --out on a file system that all nodes share.")
-    return np.asarray(np.load(setup.images, mmap_mode="r"))
+def _bench(setup: Setup, world: World, device: Device, pulse: Callable[[], None]) -> Workbench:
+    cores = max(setup.cores_on_node // world.ranks_on_node, 1)
+    validation = None if setup.validation is None else _mapped(setup.validation)
+    return Workbench(_mapped(setup.images), setup.cache_folder, setup.seed, device, cores, pulse, validation)
+
+
+def _mapped(images: Path | NDArray[Any]) -> NDArray[Any]:
+    if not isinstance(images, Path):
+        return images
+    if not images.exists():
+        raise PNWError(f"Its node cannot see {images.parent}. Put --out on a file system that all nodes share.")
+    return np.asarray(np.load(images, mmap_mode="r"))

@@ -1,24 +1,19 @@
-"""The certificate: the training errors, recounted on a CPU by the vote of a saved model."""
+"""The certificate: the training errors, recounted on a CPU by a saved model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pnw_hpc.data import Audit
+from pnw_hpc.data import digests
 from pnw_hpc.network.stack import Indices
-from pnw_hpc.web.model import Known, Logits, Web
-from pnw_hpc.web.repair import trailing
+from pnw_hpc.store.model import Model
+from pnw_hpc.work.classifier import Batch, Classifier, Known, Tally, map_batches
+from pnw_hpc.work.examples import Examples
 
-
-@dataclass(frozen=True)
-class Tally:
-    """The recount of some rows."""
-
-    label: Indices  # what the model says
-    margin: NDArray[np.float64]
+type Replaced = NDArray[np.uint64]  # (n, 2): an image's digest, and a label of it that `learn` has replaced
 
 
 @dataclass(frozen=True)
@@ -28,6 +23,7 @@ class Certificate:
     errors: int  # the unavoidable ones included
     unavoidable_rows: Indices
     smallest_margin: float
+    replaced: Replaced = field(default_factory=lambda: np.zeros((0, 2), np.uint64))
 
     @property
     def avoidable_errors(self) -> int:
@@ -39,40 +35,53 @@ class Certificate:
             "errors": self.errors,
             "unavoidable_errors": len(self.unavoidable_rows),
             "avoidable_errors": self.avoidable_errors,
-            "unavoidable_rows": self.unavoidable_rows.tolist(),
+            "unavoidable_rows": np.unique(self.unavoidable_rows).tolist(),
             "smallest_margin": self.smallest_margin if np.isfinite(self.smallest_margin) else None,
             "fingerprint": self.fingerprint,
         }
 
 
+def combined(certificates: Sequence[Certificate]) -> Certificate:
+    """Over all tasks. An image that is wrong on two findings makes two errors."""
+    return Certificate(
+        certificates[0].fingerprint,
+        certificates[0].samples,
+        sum(each.errors for each in certificates),
+        np.concatenate([each.unavoidable_rows for each in certificates]),
+        min(each.smallest_margin for each in certificates),
+    )
+
+
 def recount(
-    web: Web, images: NDArray[Any], ceiling_labels: Indices, known: Known = lambda feature, part: None
-) -> Tally:
-    labels, margins = [], []
-    for part, logits in web.logits(images, known=known):
-        labels.append(web.decide(images[part], logits)[0].label)
-        margins.append(_margin(web, logits, web.places_of(ceiling_labels[part])))
-    return Tally(np.concatenate(labels), np.concatenate(margins))
+    model: Model, images: NDArray[Any], ceilings: Indices, cores: int, known: Known = lambda feature, rows: None
+) -> list[list[Tally]]:
+    """For each batch, a tally for each task. `ceilings` (n, tasks) are the labels that the images ought to get."""
+
+    def tallies(batch: Batch) -> list[Tally]:
+        return [task.tally(batch, task.places_of(ceilings[batch.rows, n])) for n, task in enumerate(model.tasks)]
+
+    model.check(images)
+    return map_batches(model.tasks, images, tallies, cores=cores, known=known)
 
 
-def certify(web: Web, tallies: Sequence[Tally], labels: Indices, found: Audit, fingerprint: str) -> Certificate:
-    """From the tallies of all the rows, in order."""
-    said = np.concatenate([tally.label for tally in tallies])
-    errors = int((said != web.places_of(labels)).sum())
-    smallest = min(float(tally.margin.min()) for tally in tallies)
-    return Certificate(fingerprint, len(labels), errors, found.unavoidable, smallest)
+def ceilings_of(tasks: Sequence[Examples]) -> Indices:
+    return np.stack([examples.audit.ceiling_labels for examples in tasks], axis=1)
 
 
-def _margin(web: Web, logits: Logits, labels: Indices) -> NDArray[np.float64]:
-    """(n,): an image stays right until some gap between two logits changes by this much.
-
-    For that long, one group of its class stays unanimous and right, and no group can be unanimous and wrong.
-    """
-    right, never_wrong = np.zeros(len(labels)), np.full(len(labels), np.inf)
-    for group in web.architecture.all_groups():
-        label_set = web.label_set(group.klass)
-        targets = label_set.targets(labels)
-        behind = np.stack([trailing(logits[member], targets).T for member in web.architecture.members(group)])
-        right = np.maximum(right, np.where(label_set.holds(labels), behind.min(axis=(0, 1)), 0))  # behind: (F, K, n)
-        never_wrong = np.minimum(never_wrong, behind.max(axis=0).min(axis=0))
-    return np.minimum(right, never_wrong)
+def certify(
+    task: Classifier, tallies: Sequence[Tally], examples: Examples, fingerprint: str, replaced: Replaced
+) -> Certificate:
+    """From the tallies of all the rows, in order. A label that was replaced since is a double label too."""
+    labels, margin = examples.given_labels, np.concatenate([tally.margin for tally in tallies])
+    wrong = np.concatenate([tally.label for tally in tallies]) != task.places_of(labels)
+    unavoidable = examples.audit.unavoidable
+    if len(replaced):
+        pairs = np.stack([digests(examples.images), labels.astype(np.uint64)], axis=1)
+        outdated = np.isin(pairs.view("V16").ravel(), np.ascontiguousarray(replaced).view("V16").ravel())
+        # An image with an outdated label has its right one elsewhere, so each of its wrong rows is excused.
+        outdated = np.isin(pairs[:, 0], pairs[outdated, 0])
+        unavoidable = np.union1d(unavoidable[~outdated[unavoidable]], np.flatnonzero(outdated & wrong))
+        margin = margin[~outdated]
+    return Certificate(
+        fingerprint, len(labels), int(wrong.sum()), unavoidable, float(margin.min(initial=np.inf)), replaced
+    )

@@ -16,13 +16,14 @@ from pnw_hpc.web.architecture import Group, Member
 from pnw_hpc.web.model import Voter
 from pnw_hpc.web.repair import Findings, check_group
 from pnw_hpc.work.bench import Workbench
-from pnw_hpc.work.job import Job
+from pnw_hpc.work.job import Job, Trace
 
 
 @dataclass(frozen=True)
 class Trained:
     progress: Progress
     needs_pixels: bool = False  # the feature cannot tell the load's images apart, so the member starts again
+    trace: Trace = ()
 
 
 @dataclass(frozen=True)
@@ -32,16 +33,20 @@ class Leg(Job[Trained]):
     feature: Feature
     inputs_shape: tuple[int, ...]  # of the feature of all the images
     trainee: Trainee
+    task: int = 0
     saved_as = Trained
 
     @property
     def title(self) -> tuple[str, str]:
-        return "repair" if self.round else "networks", str(self.member)
+        return "repair" if self.round else "networks", f"{self.task}/{self.member}"
 
     @property
     def priority(self) -> float:
         """Longest first."""
         return len(self.trainee.rows) * self.trainee.progress.hidden * (4 if self.trainee.progress.wide else 1)
+
+    def trace(self, result: Trained) -> Trace:
+        return result.trace
 
     @property
     def stack_key(self) -> Hashable:
@@ -61,11 +66,11 @@ class Leg(Job[Trained]):
         able = [leg for leg in jobs if _tells_apart(bench, feature, leg.trainee)]
         done = train_leg(bench.inputs(feature), [leg.trainee for leg in able]) if able else []
         results = {
-            leg.member: Trained(progress)
+            id(leg): Trained(progress)
             for leg, progress in zip(able, done, strict=True)
             if is_view(feature.name) or not progress.isolated  # isolating units need inputs that no rounding moves
         }
-        return [results.get(leg.member) or Trained(Progress(leg.trainee.progress.hidden), True) for leg in jobs]
+        return [results.get(id(leg)) or Trained(Progress(leg.trainee.progress.hidden), True) for leg in jobs]
 
 
 @dataclass(frozen=True)
@@ -77,15 +82,19 @@ class Check(Job[Findings]):
     rows: Indices
     targets: Indices
     voters: tuple[Voter, ...]
+    task: int = 0
     saved_as = Findings
 
     @property
     def title(self) -> tuple[str, str]:
-        return "checks", f"{self.group.klass}-{self.group.group}"
+        return "checks", f"{self.task}/{self.group.klass}-{self.group.group}"
 
     @property
     def priority(self) -> float:
         return math.inf  # it is short, and training waits for it
+
+    def trace(self, result: Findings) -> Trace:
+        return [("vote", 1.0, len(result.suspects))]
 
     def run(self, bench: Workbench) -> Findings:
         members = [(bench.inputs(voter.feature), voter.network) for voter in self.voters]

@@ -25,7 +25,7 @@ class Findings:
 
 
 def trailing(logits: Array, targets: Array) -> Array:
-    """(n, K): how far each wrong output trails the leading one. The right output trails without limit."""
+    """How far each wrong output, on axis 1, trails the leading one. The right output trails without limit."""
     behind = logits.max(axis=1, keepdims=True) - logits
     return module_of(logits).where(one_hot(targets, logits.shape[1]), np.float32(np.inf), behind)
 

@@ -12,15 +12,16 @@ import numpy as np
 from pnw_hpc.features import PIXELS, Feature
 from pnw_hpc.network.stack import Indices
 from pnw_hpc.network.training import Progress, Trainee
-from pnw_hpc.web.architecture import Group, LabelSet, Member
+from pnw_hpc.web.architecture import Architecture, Group, LabelSet, Member
 from pnw_hpc.web.jobs import Check, Leg, Trained
 from pnw_hpc.web.loads import plan_loads
-from pnw_hpc.web.model import Voter
+from pnw_hpc.web.model import Voter, Web
 from pnw_hpc.web.repair import Findings, plan_repair
 from pnw_hpc.web.settings import Settings
 from pnw_hpc.work.examples import Examples
 
 CHECK_ROWS = 65_536  # at most, in one job
+RECORDED = ("hidden", "wide", "sgd_accuracy", "gdt_accuracy", "tunneling_steps", "legs", "isolated")  # of a Progress
 
 
 @dataclass
@@ -36,18 +37,16 @@ class MemberState:
         return Voter(self.feature, self.progress.network)
 
     def record(self) -> dict[str, float]:
-        names = ("sgd_accuracy", "gdt_accuracy", "tunneling_steps", "legs", "isolated")
-        return {name: getattr(self.progress, name) for name in names} | {
-            "load": len(self.load),
-            "repairs": self.repairs,
-        }
+        own = {"load": len(self.load), "repairs": self.repairs}
+        return {name: getattr(self.progress, name) for name in RECORDED} | own
 
 
 @dataclass
 class GroupState:
     label_set: LabelSet
-    home: Indices  # the first load, which every member has learnt
+    home: Indices  # the first load, which every member has to learn
     members: list[Member]
+    unchecked: Indices | None = None  # if set, the group as it stands is known to be safe on all other rows
     round: int = 0
     waiting: int = 0  # jobs
     closing: bool = False  # no check is needed after the members that are training
@@ -58,33 +57,42 @@ class GroupState:
         return self.closing and not self.waiting
 
 
-class Schedule:
-    def __init__(self, settings: Settings, features: Mapping[str, Feature], examples: Examples) -> None:
-        rows, labels, label_count = examples.audit.distinct, examples.labels, len(examples.label_values)
-        self.settings, self.rows, self.labels = settings, rows, labels
-        count, *shape = examples.images.shape
-        self._inputs_shapes = {name: (count, *each.shape(tuple(shape))) for name, each in features.items()}
-        self._inputs_shapes[PIXELS] = examples.images.shape
-        architecture = settings.architecture
-        self.groups = {
-            group: GroupState(
-                architecture.label_set(group.klass, label_count),
-                load,
-                architecture.members(group),
-                closing=len(load) == len(rows),
-            )
-            for group, load in plan_loads(architecture, rows, labels, label_count, settings.seed).items()
-        }
-        self.members = {
-            member: MemberState(features[settings.features[member.feature]], state.home, Progress(settings.hidden))
-            for state in self.groups.values()
-            for member in state.members
-        }
-        self.networks_done = 0  # those that have learnt their first load
-        self.groups_settled = 0
+def plan_web(settings: Settings, features: Mapping[str, Feature], examples: Examples, task: int = 0) -> "Schedule":
+    """The schedule of a web that knows nothing yet."""
+    architecture, label_count = settings.architecture, len(examples.label_values)
+    loads = plan_loads(architecture, examples.audit.distinct, examples.labels, label_count, settings.seed)
+    groups = {
+        group: GroupState(architecture.label_set(group.klass, label_count), load, architecture.members(group))
+        for group, load in loads.items()
+    }
+    members = {
+        member: MemberState(features[settings.features[member.feature]], state.home, Progress(settings.hidden))
+        for state in groups.values()
+        for member in state.members
+    }
+    return Schedule(architecture, settings.seed, examples, groups, members, task)
 
-    def start(self) -> list[Leg]:
-        return [leg for state in self.groups.values() for leg in self._train(state, state.members)]
+
+@dataclass
+class Schedule:
+    architecture: Architecture
+    seed: int
+    examples: Examples
+    groups: dict[Group, GroupState]
+    members: dict[Member, MemberState]
+    task: int
+    networks_done: int = 0  # those that have learnt their first load
+    groups_settled: int = 0
+    _shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+
+    def start(self) -> list[Leg | Check]:
+        jobs: list[Leg | Check] = []
+        for group, state in self.groups.items():
+            state.closing = len(state.home) == len(self.examples.audit.distinct)
+            untrained = [member for member in state.members if not self.members[member].progress.done]
+            self.networks_done += len(state.members) - len(untrained)
+            jobs += self._train(state, untrained) if untrained else self._after_training(group)
+        return jobs
 
     def trained(self, leg: Leg, result: Trained) -> list[Leg] | list[Check]:
         member, group = self.members[leg.member], Group(leg.member.klass, leg.member.group)
@@ -96,8 +104,7 @@ class Schedule:
             return [self._leg(state, leg.member)]
         self.networks_done += leg.round == 0
         state.waiting -= 1
-        self.groups_settled += state.settled
-        return [] if state.waiting or state.closing else self._check(group)
+        return [] if state.waiting else self._after_training(group)
 
     def checked(self, check: Check, findings: Findings) -> list[Leg] | list[Check]:
         state = self.groups[check.group]
@@ -107,6 +114,9 @@ class Schedule:
             return []
         suspects = np.sort(np.concatenate([each.suspects for each in state.findings]))
         exposed = np.sort(np.concatenate([each.exposed for each in state.findings]))
+        if len(suspects) and state.unchecked is not None:  # a repair has to know every exposed row
+            state.unchecked = None
+            return self._after_training(check.group)
         before = [self.members[member].load for member in state.members]
         after, state.closing = plan_repair(Findings(suspects, exposed), before, state.round)
         changed = []
@@ -115,29 +125,44 @@ class Schedule:
                 own = self.members[member]
                 own.load, own.progress, own.repairs = new, replace(own.progress, done=False), own.repairs + 1
                 changed.append(member)
-        legs = self._train(state, changed)
-        if not legs and not state.closing:  # every suspect fell to a member that has it already
-            return self._check(check.group)
-        self.groups_settled += state.settled
-        return legs
+        return self._train(state, changed) if changed else self._after_training(check.group)
+
+    def web(self) -> Web:
+        return Web(
+            labels=self.examples.label_values,
+            label_names=self.examples.label_names,
+            temperature=1.0,
+            architecture=self.architecture,
+            label_sets=tuple(self.groups[Group(klass, 0)].label_set for klass in range(self.architecture.classes)),
+            seed=self.seed,
+            voters={member: state.voter for member, state in self.members.items()},
+            records={member: state.record() for member, state in self.members.items()},
+        )
 
     def _train(self, state: GroupState, members: list[Member]) -> list[Leg]:
-        state.waiting = len(members)
+        state.waiting, state.unchecked = len(members), None
         return [self._leg(state, member) for member in members]
 
     def _leg(self, state: GroupState, member: Member) -> Leg:
-        own = self.members[member]
-        targets = state.label_set.targets(self.labels[own.load])
-        key = (self.settings.seed, *member, state.round)
-        trainee = Trainee(own.load, targets, state.label_set.outputs, key, own.progress)
-        return Leg(member, state.round, own.feature, self._inputs_shapes[own.feature.name], trainee)
+        own, images = self.members[member], self.examples.images
+        targets = state.label_set.targets(self.examples.labels[own.load])
+        trainee = Trainee(own.load, targets, state.label_set.outputs, (self.seed, *member, state.round), own.progress)
+        if own.feature.name not in self._shapes:
+            self._shapes[own.feature.name] = (len(images), *own.feature.shape(images.shape[1:]))
+        return Leg(member, state.round, own.feature, self._shapes[own.feature.name], trainee, self.task)
 
-    def _check(self, group: Group) -> list[Check]:
+    def _after_training(self, group: Group) -> list[Check]:
         state = self.groups[group]
+        rows = self.examples.audit.distinct if state.unchecked is None else state.unchecked
+        away = rows[:0] if state.closing else np.setdiff1d(rows, state.home, assume_unique=True)
+        if not len(away):
+            state.closing = True
+            self.groups_settled += 1
+            return []
         state.round += 1
         state.findings = []
         voters = tuple(self.members[member].voter for member in state.members)
-        away = np.setdiff1d(self.rows, state.home, assume_unique=True)
         parts = np.array_split(away, -(-len(away) // CHECK_ROWS))
         state.waiting = len(parts)
-        return [Check(group, state.round, part, state.label_set.targets(self.labels[part]), voters) for part in parts]
+        targets = (state.label_set.targets(self.examples.labels[part]) for part in parts)
+        return [Check(group, state.round, *each, voters, self.task) for each in zip(parts, targets, strict=True)]

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,13 +24,21 @@ class Settings:
     hidden: int
     features: tuple[str, ...]  # one for each member of a group
     seed: int
+    tasks: int = 1  # the findings that get a web each
+
+    @property
+    def networks(self) -> int:
+        return self.tasks * self.architecture.networks
 
     def as_json(self) -> dict[str, Any]:
-        return {"arch": str(self.architecture), "hidden": self.hidden, "features": [*self.features], "seed": self.seed}
+        """Under the names of the flags."""
+        shape = {"arch": str(self.architecture), "hidden": self.hidden, "features": [*self.features]}
+        return shape | {"seed": self.seed, "findings": self.tasks}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Settings":
-        return cls(Architecture.parse(saved["arch"]), int(saved["hidden"]), (*saved["features"],), int(saved["seed"]))
+        shape = Architecture.parse(saved["arch"]), int(saved["hidden"]), (*saved["features"],)
+        return cls(*shape, int(saved["seed"]), int(saved["findings"]))
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,7 @@ class Choices:
     features: tuple[str, ...] | None = None
     preset: str | None = None
     seed: int = 0
+    findings: str | None = None  # "first" or "all"
 
     def __post_init__(self) -> None:
         if self.hidden is not None and not 1 <= self.hidden <= MOST_HIDDEN:
@@ -48,23 +58,30 @@ class Choices:
         if not 0 <= self.seed < 2**63:
             raise InputError(f"{self.seed} cannot be a seed. Give --seed a whole number from 0 to 2**63 - 1.")
 
+    @classmethod
+    def parse(cls, architecture: str | None, features: str | Sequence[str] | None, **others: Any) -> "Choices":
+        """From what a user typed."""
+        names = features.split(",") if isinstance(features, str) else features
+        return cls(
+            architecture=None if architecture is None else Architecture.parse(str(architecture)),
+            features=None if names is None else tuple(name.strip().lower() for name in names),
+            **others,
+        )
+
     def as_json(self) -> dict[str, Any]:
         return {**vars(self), "architecture": self.architecture and str(self.architecture)}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Choices":
-        architecture, features = saved["architecture"], saved["features"]
-        parsed: dict[str, Any] = {
-            "architecture": architecture and Architecture.parse(architecture),
-            "features": features and (*features,),
-        }
-        return cls(**saved | parsed)
+        return cls.parse(**saved)
 
     def settle(self, split: Split) -> Settings:
         """The settings for a data set. An explicit choice overrules the preset, and only the preset reads its name."""
         assert split.labels is not None
         name, images, shape = split.name, len(split.images), split.images.shape[1:]
-        label_count = len(np.unique(split.labels))
+        every_finding = (self.findings or ("first" if self.preset else "all")) == "all" and split.findings is not None
+        tasks = len(split.finding_names) if every_finding else 1
+        label_count = 2 if tasks > 1 else len(np.unique(split.labels))
         if self.preset:
             if name not in PAPER:
                 raise InputError(
@@ -91,4 +108,4 @@ class Choices:
                 f"label{'s' * (label_count > 1)} to share among them. Lower C in --arch C-G-F."
             )
         cycled = itertools.islice(itertools.cycle(self.features or features), architecture.features)
-        return Settings(architecture, self.hidden or hidden, tuple(cycled), self.seed)
+        return Settings(architecture, self.hidden or hidden, tuple(cycled), self.seed, tasks)

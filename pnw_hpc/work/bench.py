@@ -1,5 +1,6 @@
 """What one rank works with: the images, their features, and its device."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,29 @@ from pnw_hpc.work.feature_cache import FeatureCache
 
 class Workbench:
     def __init__(
-        self, images: NDArray[Any], cache_folder: Path, seed: int, device: Device, cores: int, pulse: Callable[[], None]
+        self,
+        images: NDArray[Any],
+        cache_folder: Path,
+        seed: int,
+        device: Device,
+        cores: int,
+        pulse: Callable[[], None],
+        validation: NDArray[Any] | None = None,
     ) -> None:
         """`cores` is this rank's share. Jobs call `pulse` often, which raises when the run has to stop."""
         self.images, self.cache_folder, self.seed = images, cache_folder, seed
         self.device, self.cores, self.pulse = device, cores, pulse
+        self._validation = validation
         self._kept: dict[tuple[str, ...], Any] = {}
         self._room = IMAGES_SHARE * device.memory
+
+    @functools.cached_property
+    def validation(self) -> "Workbench":
+        """A bench for the validation images, where the run has some."""
+        assert self._validation is not None
+        return Workbench(
+            self._validation, self.cache_folder / "validation", self.seed, self.device, self.cores, self.pulse
+        )
 
     def keep[Thing](self, key: tuple[str, ...], make: Callable[[], Thing]) -> Thing:
         """Make something once for all the jobs of this rank."""

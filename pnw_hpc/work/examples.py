@@ -1,18 +1,24 @@
 """Labelled images as training sees them: audited, and with labels that count from 0."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pnw_hpc.data import Audit, audit
+from pnw_hpc.data import Audit, Split, audit
+from pnw_hpc.errors import InputError
 from pnw_hpc.network.stack import Indices
+
+MOST_VALIDATION = 4096
+FINDING_LABELS = {0: "no", 1: "yes"}
 
 
 @dataclass(frozen=True)
 class Examples:
+    """For one task. Most data is one task, and data with several findings can be one for each."""
+
     images: NDArray[Any]  # (N, *shape)
     given_labels: Indices  # (N,) as in the data
     audit: Audit
@@ -21,7 +27,37 @@ class Examples:
     labels: Indices  # (N,) each image's ceiling label, as a place in `label_values`
 
     @classmethod
-    def of(cls, images: NDArray[Any], labels: Indices, names: Mapping[int, str]) -> "Examples":
-        found, values = audit(images, labels), np.unique(labels)
+    def of(
+        cls, images: NDArray[Any], labels: Indices, names: Mapping[int, str], more_values: Sequence[int] = ()
+    ) -> "Examples":
+        """`more_values` are labels that count even if no image has them."""
+        found, values = audit(images, labels), np.union1d(labels, np.array(more_values, np.int64))
         label_names = tuple(names.get(value, str(value)) for value in values.tolist())
         return cls(images, labels, found, values, label_names, np.searchsorted(values, found.ceiling_labels))
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Images with a column of labels for each task."""
+
+    images: NDArray[Any]
+    columns: Indices  # (N, tasks)
+
+    @classmethod
+    def of(cls, split: Split, tasks: int) -> "Labelled":
+        assert split.labels is not None
+        if tasks == 1:
+            return cls(split.images, split.labels[:, None])
+        if split.findings is None or split.findings.shape[1] != tasks:
+            raise InputError(f"The model has {tasks} findings, so {split.name} needs N×{tasks} labels of 0 and 1.")
+        return cls(split.images, split.findings)
+
+    def sample(self) -> "Labelled":
+        """Enough for validation. More images would cost time and change no choice."""
+        rows = np.unique(np.linspace(0, len(self.images) - 1, MOST_VALIDATION).astype(np.int64))
+        return Labelled(self.images[rows], self.columns[rows])
+
+    def examples(self, names: Mapping[int, str], more_values: Sequence[int] = ()) -> list[Examples]:
+        if self.columns.shape[1] == 1:
+            return [Examples.of(self.images, self.columns[:, 0], names, more_values)]
+        return [Examples.of(self.images, column, FINDING_LABELS, [*FINDING_LABELS]) for column in self.columns.T]

@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Protocol, Self
 from pnw_hpc.backend import Device
 from pnw_hpc.work.bench import Workbench
 
+type Trace = Sequence[tuple[str, float, int]]  # (phase, share of the job's time gone, images still wrong)
+
 
 class Job[Result](ABC):
     """Each kind of job is a frozen dataclass."""
@@ -25,6 +27,9 @@ class Job[Result](ABC):
     def priority(self) -> float:
         """The highest goes first."""
         return 0
+
+    def trace(self, result: Result) -> Trace:
+        return ()
 
     @property
     def stack_key(self) -> Hashable:

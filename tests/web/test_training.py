@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from pnw_hpc.data import audit
 from pnw_hpc.web import repair, schedule
-from tests.crews import predicted, train
+from tests.crews import model_of, predicted, train
 from tests.running import blobs
 
 
@@ -17,7 +17,7 @@ def test_any_small_data_and_any_architecture_reach_the_ceiling(data):
     labels = random.choice([-3, 0, 1, 7, 100][: data.draw(st.integers(1, 5))], count)
     classes = data.draw(st.integers(1, len(set(labels))))
     arch = f"{classes}-{data.draw(st.integers(1, 4))}-{data.draw(st.integers(1, 3))}"
-    web = train(images, labels, arch, hidden=data.draw(st.sampled_from([1, 8, 32]))).web
+    web = train(images, labels, arch, hidden=data.draw(st.sampled_from([1, 8, 32])))
     assert (predicted(web, images) == audit(images, labels).ceiling_labels).all()
 
     # Neither the batch nor the order of the images changes a prediction, on new images too.
@@ -30,13 +30,13 @@ def test_any_small_data_and_any_architecture_reach_the_ceiling(data):
 def test_error_free_networks_need_repair_to_make_an_error_free_model(monkeypatch):
     images, labels = blobs(1200, noise=90)
     repaired = train(images, labels, "1-4-3")
-    assert (predicted(repaired.web, images) == labels).all()
+    assert (predicted(repaired, images) == labels).all()
     assert any(record["repairs"] for record in repaired.records.values())
 
     monkeypatch.setattr(schedule, "plan_repair", lambda findings, loads, round_number: (loads, True))
     unrepaired = train(images, labels, "1-4-3")
     assert all(record["gdt_accuracy"] == 1 for record in unrepaired.records.values())
-    assert (predicted(unrepaired.web, images) != labels).sum() > 10
+    assert (predicted(unrepaired, images) != labels).sum() > 10
 
 
 def test_repair_shares_many_suspects_out_and_gives_few_to_the_last_member():
@@ -51,7 +51,7 @@ def test_images_that_one_channel_cannot_tell_apart_are_no_double_label():
     images, labels = blobs(80, shape=(4, 4, 3))
     images[1], labels[1] = images[0], (labels[0] + 1) % 4
     images[1, 0, 0, 2] ^= 128
-    web = train(images, labels, "1-1-3", features=("red", "green", "blue")).web
+    web = train(images, labels, "1-1-3", features=("red", "green", "blue"))
     assert (predicted(web, images) == labels).all()
     assert [voter.feature.name for voter in web.voters.values()] == ["pixels", "pixels", "blue"]
 
@@ -59,12 +59,13 @@ def test_images_that_one_channel_cannot_tell_apart_are_no_double_label():
 def test_weights_follow_the_seed_and_not_the_workers():
     images, labels = blobs(400)
     runs = [(0, 1), (0, 3), (1, 1)]
-    one, three, other = (train(images, labels, "2-2-2", seed=s, threads=t).web.weights_sha256() for s, t in runs)
-    assert one == three != other
+    one, three, other = (train(images, labels, "2-2-2", seed=s, threads=t) for s, t in runs)
+    assert model_of(one, images).weights_sha256() == model_of(three, images).weights_sha256()
+    assert model_of(one, images).weights_sha256() != model_of(other, images).weights_sha256()
 
 
 def test_scores_agree_with_the_vote():
-    web = train(*blobs(300, noise=90), "2-3-2").web
+    web = train(*blobs(300, noise=90), "2-3-2")
     prediction = web.predict(blobs(500, noise=90, seed=5)[0])
     named = prediction.label >= 0
     assert (prediction.scores.argmax(axis=1) == prediction.label)[named].all()

@@ -1,0 +1,54 @@
+"""Teach a saved model a lesson, and certify it on all its images, old and new."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pnw_hpc.data import Preparation, digests
+from pnw_hpc.network.stack import Indices
+from pnw_hpc.store.certificate import Replaced
+from pnw_hpc.store.model import Model
+from pnw_hpc.store.model_file import SavedModel
+from pnw_hpc.web.architecture import EXPAT
+from pnw_hpc.web.learning import teach_webs
+from pnw_hpc.web.model import Web
+from pnw_hpc.work.examples import Examples, Labelled
+from pnw_hpc.work.job import Crew
+
+
+@dataclass(frozen=True)
+class Teaching:
+    model: Model
+    tasks: Sequence[Examples]
+    replaced: Sequence[Replaced]  # for each task, by this lesson and all before it
+    facts: Mapping[str, Any]
+
+
+def teach(crew: Crew, saved: SavedModel, preparation: Preparation, data: Labelled, doubtful: Indices) -> Teaching:
+    """`preparation` names the lesson's labels too. The `doubtful` rows may be new, or have new labels."""
+    old = saved.model
+    tasks = data.examples(preparation.label_names, old.tasks[0].labels.tolist())
+    doubtful = np.intersect1d(doubtful, tasks[0].audit.distinct)
+    keys = digests(data.images)
+    seen = doubtful[np.isin(keys[doubtful], saved.image_digests)]
+    replaced, relabelled = [each.replaced for each in saved.certificates], set()
+    # The model is right on every image that it has seen, so its answer is the label that the image had.
+    for number, answer in enumerate(old.predict(data.images[seen]) if len(seen) else ()):
+        had, has = old.tasks[number].labels[answer.label], tasks[number].audit.ceiling_labels
+        moved = (answer.label != EXPAT) & (had != has[seen])
+        relabelled |= set(seen[moved].tolist())
+        pairs = np.concatenate([replaced[number], np.stack([keys[seen], had.astype(np.uint64)], axis=1)[moved]])
+        current = set(zip(keys[seen].tolist(), has[seen].astype(np.uint64).tolist(), strict=True))
+        replaced[number] = pairs[[tuple(pair) not in current for pair in pairs.tolist()]]  # a label may come back
+    webs = [task for task in old.tasks if isinstance(task, Web)]
+    taught = teach_webs(crew, webs, tasks, doubtful)
+    known = set(old.tasks[0].labels.tolist())
+    names = zip(tasks[0].label_values.tolist(), tasks[0].label_names, strict=True)
+    facts = {
+        "new_images": len(doubtful) - len(seen),
+        "relabelled": len(relabelled),
+        "new_labels": [name for value, name in names if value not in known],
+    }
+    return Teaching(replace(old, preparation=preparation, tasks=tuple(taught)), tasks, replaced, facts)

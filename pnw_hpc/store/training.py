@@ -1,0 +1,19 @@
+"""Train a model, for the command and for Python alike."""
+
+from pnw_hpc.data import Split
+from pnw_hpc.data.catalogue import catalogue
+from pnw_hpc.store.model import Model
+from pnw_hpc.web.settings import Settings
+from pnw_hpc.web.training import train_webs
+from pnw_hpc.work.examples import Examples, Labelled
+from pnw_hpc.work.job import Crew
+
+
+def train_model(
+    crew: Crew, split: Split, settings: Settings, validation: Labelled | None
+) -> tuple[Model, list[Examples]]:
+    tasks = Labelled.of(split, settings.tasks).examples(split.label_names)
+    classifiers = train_webs(crew, tasks, settings)
+    findings = split.finding_names if settings.tasks > 1 else ()
+    named = split.name not in catalogue() and any(name != str(value) for value, name in split.label_names.items())
+    return Model(split.preparation, tuple(classifiers), findings, named), tasks
