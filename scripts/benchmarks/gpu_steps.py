@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pnw_hpc.backend import CPU, Array, Device, to_host
-from pnw_hpc.features import TRANSFORMS, fit_feature
+from pnw_hpc.features import TRANSFORMS, Feature, fit_feature
 from pnw_hpc.network.corrector import lift
 from pnw_hpc.network.inputs import Inputs
 from pnw_hpc.network.reduction import Reduction
@@ -19,14 +19,15 @@ EXACT, TF32, GATED, BYTES = 1e-4, 5e-3, 5e-2, 1e-2
 
 def compare(images: np.ndarray, device: Device) -> dict[str, dict[str, float]]:
     """`images` are 512 or more."""
-    found = {}
-    for (name, limit, ours), (_, _, cpus) in zip(_steps(images, device), _steps(images, CPU), strict=True):
+    found, features = {}, [fit_feature(name, _coloured(images[:48]), 0, CPU) for name in TRANSFORMS]
+    both = _steps(images, features, device), _steps(images, features, CPU)
+    for (name, limit, ours), (_, _, cpus) in zip(*both, strict=True):
         ours, cpus = to_host(ours).astype(np.float64), cpus.astype(np.float64)
         found[name] = {"difference": float(np.linalg.norm(ours - cpus) / np.linalg.norm(cpus)), "limit": limit}
     return found
 
 
-def _steps(images: np.ndarray, device: Device) -> Iterator[tuple[str, float, Array]]:
+def _steps(images: np.ndarray, features: list[Feature], device: Device) -> Iterator[tuple[str, float, Array]]:
     xp, random, images = device.activate(), np.random.default_rng(0), images[:512]
     inputs, rows = Inputs(images, 0, device), np.arange(len(images))
     yield "principal directions", TF32, inputs.reduction(wide=False).scales  # a direction's sign is arbitrary
@@ -52,6 +53,9 @@ def _steps(images: np.ndarray, device: Device) -> Iterator[tuple[str, float, Arr
 
     labels, losses = random.integers(-1, 3, size=(64, 2, 3, 4)), random.integers(4, size=(64, 2, 3, 4)) / 4
     yield "vote", 0, vote(xp.asarray(labels), xp.asarray(losses), seeded_draw(0, images)).label
-    colour = np.stack([images[:64], images[64:128], images[128:192]], axis=-1)
-    for name in TRANSFORMS:
-        yield f"feature {name}", BYTES, fit_feature(name, colour, 0, CPU).on(xp).apply(xp.asarray(colour))
+    for feature in features:
+        yield f"feature {feature.name}", BYTES, feature.on(xp).apply(xp.asarray(_coloured(images[:24])))
+
+
+def _coloured(images: np.ndarray) -> np.ndarray:
+    return np.stack(np.split(images, 3), axis=-1)
