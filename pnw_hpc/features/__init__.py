@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pnw_hpc.backend import Array, Device
+from pnw_hpc.data.shapes import Shape, is_colour
 from pnw_hpc.errors import InputError
 from pnw_hpc.features import classic, designs
-from pnw_hpc.features.grids import Shape, is_colour
 from pnw_hpc.features.learnt import Learnt
 
 PIXELS = "pixels"  # loses nothing, so it can stand in for any feature that makes two images look the same

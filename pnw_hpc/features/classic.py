@@ -99,7 +99,7 @@ def hough(images: Array) -> Array:
         if grid.ndim == 5:
             views = [strength.mean(axis=axis) for axis in (1, 2, 3)]
         else:
-            views = xp.split(strength, grid.shape[-1], axis=-1)
+            views = [strength[..., channel, None] for channel in range(grid.shape[-1])]
         squares = [along_axes(view, [area_matrix(old, REDUCED_SIDE) for old in view.shape[1:3]]) for view in views]
         lines = xp.stack(squares, axis=1).reshape(-1, REDUCED_SIDE**2) @ votes
         # The square root spreads the faint lines, which are the most, over more levels.

@@ -1,8 +1,8 @@
 """Which features a run should try when the user names none. Only the data's shape and size decide."""
 
+from pnw_hpc.data.shapes import Shape, space_of
 from pnw_hpc.errors import InputError
 from pnw_hpc.features import PIXELS, has_space
-from pnw_hpc.features.grids import Shape, space_of
 
 PREFIXES = {"quick": "small-", "normal": "", "best": "large-"}
 FEWEST_TO_LEARN_FROM = 16  # images

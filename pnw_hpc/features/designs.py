@@ -5,8 +5,8 @@ A model file holds a feature's name and dictionaries, not its design, so a chang
 
 from dataclasses import replace
 
+from pnw_hpc.data.shapes import Shape
 from pnw_hpc.features.branch import Branch, Stage
-from pnw_hpc.features.grids import Shape
 from pnw_hpc.features.patches import Layer
 
 type Design = tuple[Branch, ...]

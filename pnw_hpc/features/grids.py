@@ -9,19 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pnw_hpc.backend import Array, module_of
+from pnw_hpc.data.shapes import is_colour
 
-type Shape = tuple[int, ...]
 type Matrix = NDArray[np.float32]
 
 CPU_BLOCK, GPU_BLOCK = 1 << 18, 1 << 25  # values in one working array: what stays in cache, or keeps a GPU busy
-
-
-def is_colour(shape: Shape) -> bool:
-    return len(shape) == 3 and shape[-1] == 3
-
-
-def space_of(shape: Shape) -> Shape:
-    return shape[:-1] if is_colour(shape) else shape
 
 
 def as_grid(images: Array) -> Array:

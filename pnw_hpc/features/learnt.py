@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pnw_hpc.backend import Array, module_of
+from pnw_hpc.data.shapes import Shape, space_of
 from pnw_hpc.features.branch import Branch
-from pnw_hpc.features.grids import Shape, as_grid, in_blocks, shrink, space_of, to_bytes
+from pnw_hpc.features.grids import as_grid, in_blocks, shrink, to_bytes
 from pnw_hpc.features.patches import Dictionary
 
 SAMPLE_IMAGES = {2: 384, 3: 128}  # by the axes of space

@@ -81,9 +81,10 @@ def fit_dictionary(
     centring = np.eye(len(mean)) - layer.levelled / len(mean)
     covariance = centring @ covariance @ centring
     variances, directions = _principal_directions(covariance, layer.directions)
-    rounding = 1e-5 * float(np.mean(mean**2)) + 1e-8  # all the variance that blank images have
-    padded = variances + layer.floor * variances.mean() + rounding
-    scales = (padded * max(np.sum(variances / padded), 1)) ** -0.5
+    # Blank images vary by rounding alone, which whitening must not blow up.
+    brightness = float(np.mean(mean**2)) + 1e-2
+    padded = variances + layer.floor * variances.mean() + 1e-5 * brightness
+    scales = (padded * max(np.sum(variances / padded), 1)) ** -0.5 * (variances > 1e-9 * brightness)
     whitening = np.ascontiguousarray((directions * scales).T @ centring, np.float32)
     whitened = whitening @ sample  # of mean squared length 1
     unit = (whitened / _contrast(whitened)).T
