@@ -35,7 +35,7 @@ def _opened(path: Path) -> Iterator[Any]:
     with reading(path), h5py.File(path, "r", locking=False, rdcc_nbytes=16 * stored.BLOCK_BYTES) as file:
         try:
             yield file
-        except (KeyError, TypeError) as error:  # h5py's words for a broken object and an unknown type
+        except (KeyError, TypeError, SystemError) as error:  # h5py's words for broken objects, types and links
             raise ValueError(error) from error
 
 
