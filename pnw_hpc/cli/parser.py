@@ -76,6 +76,13 @@ def build_parser() -> ArgumentParser:
     add_scoring(predict)
     predict.add_argument("--csv", type=Path, required=True, metavar="FILE", help="one row an image")
 
+    report = command("report", "write RUN/report.html, one page to look at", "It contains images from the data.")
+    add_run(report)
+    report.add_argument("--data", metavar="DATA", help="labelled images to score (default: the run's own data)")
+    report.add_argument("--split", choices=SPLITS, help="default: test, or else val")
+    report.add_argument("--no-images", dest="images", action="store_false", help="leave out images and file names")
+    add_device(report)
+
     add_data(command("audit", "find double labels, duplicates, and images shared between splits"))
     add_run(command("status", "say where a run stands"))
 
