@@ -1,6 +1,7 @@
 """The pnw command. Each subcommand is a module with a `run`, imported only when it is asked for."""
 
 import importlib
+import io
 import sys
 from collections.abc import Sequence
 
@@ -11,6 +12,8 @@ from pnw_hpc.errors import Stopped
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # label names come in any script, and terminals do not
     arguments = build_parser().parse_args(argv)
     arguments.argv = argv
     try:

@@ -87,8 +87,9 @@ class Ranks:
             from mpi4py import MPI
 
             status = MPI.Status()
-            if message := self.world.comm.improbe(status=status):
-                found = status.source, message.recv()
+            # Not improbe, which waits for all the parts of a message while the sender waits for the first to be taken.
+            if self.world.comm.iprobe(status=status):
+                found = status.source, self.world.comm.recv(source=status.source)
         if not found:
             with contextlib.suppress(queue.Empty):
                 found = self._answers.get(timeout=2 * PROBE_SECONDS if self.world.comm else 0.1)

@@ -173,7 +173,7 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
             return X
         if X.shape[1] != np.prod(shape):
             raise InputError(
-                f"X has {X.shape[1]} features, but images of the shape {shape} have {np.prod(shape)}. Give one image a row."
+                f"X has {X.shape[1]} features, but an image of {shape} has {np.prod(shape)}. Give one image a row."
             )
         return X.reshape(len(X), *shape)
 

@@ -128,7 +128,7 @@ def read_model(location: Path, *, must_be_intact: bool = True) -> SavedModel:
         raise
     except PermissionError:
         raise InputError(f"{path} may not be read. Check its permissions.") from None
-    except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError, ArithmeticError) as error:
+    except Exception as error:  # h5py alone raises six kinds on a damaged file
         cause = f"it has no {error}" if isinstance(error, KeyError) and len(str(error)) < 40 else error
         raise InputError(
             f"{path} is damaged, or is not a pnw model ({cause}). Give a run folder or its {MODEL_NAME}, "

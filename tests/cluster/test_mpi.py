@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from pnw_hpc.cluster.launch import allowed_cores, launched_ranks
-from tests.running import MPIEXEC, pnw, pnw_json, start
+from tests.running import MPIEXEC, pnw, pnw_json, save_blobs, start
 
 
 def ranks_of(process):
@@ -23,6 +23,14 @@ def test_any_number_of_ranks_gives_the_same_weights(task, tmp_path, ranks):
     assert (result["ranks"], result["errors"], result["weights_sha256"]) == (ranks, 0, task.weights)
     events = json.loads((tmp_path / "pnw-history.jsonl").read_text())
     assert {rank for rank, stage, *_ in events if stage == "networks"} == set(range(ranks))
+
+
+def test_networks_with_several_large_layers_pass_between_ranks(tmp_path):
+    data = save_blobs(tmp_path / "wide.npz", shape=(20, 20), labels=50)
+    result = pnw_json(
+        "train", data, "--out", tmp_path, "--arch", "1-2-2", "--hidden", 2000, "--features", "pixels", mpi=3
+    )
+    assert result["errors"] == 0
 
 
 def test_alone_it_starts_a_rank_for_each_core(task, tmp_path):
