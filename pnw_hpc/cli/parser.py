@@ -134,6 +134,11 @@ def add_training(parser: ArgumentParser) -> None:
     group.add_argument("--arch", metavar="C-G-F", help="classes, groups a class, and networks a group, such as 2-3-6")
     group.add_argument("--hidden", type=int, metavar="H", help="hidden units a network")
     group.add_argument("--features", metavar="A,B,…", help="what a group's networks see, in turn; pixels is the image")
+    group.add_argument(
+        "--effort",
+        choices=("quick", "normal", "best"),
+        help="trade time for held-out scores (default: normal; with a preset or plain pixels, the paper's training)",
+    )
     group.add_argument("--preset", choices=("paper",), help="the architecture in Table 1 of the paper")
     group.add_argument("--method", choices=("pnw",), default="pnw", help="default: pnw")
     group.add_argument("--splits", choices=("train", "all"), default="train", help="what to train on (default: train)")

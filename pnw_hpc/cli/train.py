@@ -26,6 +26,6 @@ def request_from(arguments: Namespace) -> "Request":
     from pnw_hpc.cluster.request import Request
     from pnw_hpc.web.settings import Choices
 
-    flags = {name: getattr(arguments, name) for name in ("hidden", "preset", "seed", "findings")}
+    flags = {name: getattr(arguments, name) for name in ("hidden", "preset", "seed", "findings", "effort")}
     choices = Choices.parse(arguments.arch, arguments.features, **flags)
     return Request(arguments.data, arguments.size, arguments.splits, choices)

@@ -24,6 +24,7 @@ from pnw_hpc.store.model_file import SavedModel, read_model
 from pnw_hpc.store.training import train_model
 from pnw_hpc.web.settings import Settings
 from pnw_hpc.work.examples import Labelled
+from pnw_hpc.work.feature_cache import drop_unused
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,13 @@ def train_run(request: Request, folder: RunFolder, ranks: Ranks, watcher: Watche
             shutil.rmtree(folder.pieces, ignore_errors=True)
             StatusWriter(folder, settings.networks).finish()
             return Outcome(saved, len(ranks.devices), device)
-        _introduce(watcher, split, request)
+        _introduce(watcher, split, request, settings)
         with shift(folder, ranks, watcher, settings.networks, settings.seed, str(record.fingerprint)) as crew:
             began = time.perf_counter()
             model, tasks = train_model(crew, split, settings, validation)
             seconds = time.perf_counter() - began
             saved = save_certified(crew, model, tasks, record.as_json(), folder.model, validation)
+            drop_unused(folder.features, model.features)
         return Outcome(saved, crew.size, device, seconds, crew.events)
 
 
@@ -116,10 +118,10 @@ def _finished_model(folder: RunFolder, record: Record) -> SavedModel | None:
     return saved
 
 
-def _introduce(watcher: Watcher, split: Split, request: Request) -> None:
+def _introduce(watcher: Watcher, split: Split, request: Request, settings: Settings) -> None:
     watcher.say(f"{split.name}: {len(split.images):,} images of {describe(split.images.shape[1:])}.")
     assert split.labels is not None
     if split.originals is not None and (merged := audit(split.images, split.labels, split.originals).merged):
         watcher.say(f"Resizing or scaling made {sum(map(len, merged)):,} different images identical: see pnw audit.")
-    if request.choices.preset:
+    if request.choices.preset and not any(name.startswith("reduced") for name in settings.features):
         watcher.say("The preset keeps the paper's C-G-F and hidden units, and takes the images as they are.")

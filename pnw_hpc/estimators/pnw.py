@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from pnw_hpc.estimators.base import Estimator
-from pnw_hpc.web.settings import Choices
+from pnw_hpc.web.settings import EFFORTS, Choices
 
 
 class PNWClassifier(Estimator):
     """A Parallel Neural Web, trained until it gets every training image right.
 
-    `arch` ("C-G-F"), `hidden` and `features` are the command's flags, and None leaves one to be chosen from the data.
+    `arch` ("C-G-F"), `hidden`, `features` and `effort` are the command's flags. None leaves one to the data.
     With `image_shape`, flat rows are read as images of that shape. `n_jobs` threads do the work, and do not change
     the weights. After `fit`, `certificate_` has the training errors, recounted from a saved model file.
     """
@@ -21,22 +21,24 @@ class PNWClassifier(Estimator):
         arch: str | None = None,
         hidden: int | None = None,
         features: str | Sequence[str] | None = None,
+        effort: str | None = None,
         image_shape: tuple[int, ...] | None = None,
         random_state: Any = 0,
         n_jobs: int | None = -1,
         device: str = "auto",
     ) -> None:
-        self.arch, self.hidden, self.features = arch, hidden, features
+        self.arch, self.hidden, self.features, self.effort = arch, hidden, features, effort
         self.image_shape, self.random_state, self.n_jobs, self.device = image_shape, random_state, n_jobs, device
 
     def _choices(self, seed: int) -> Choices:
-        return Choices.parse(self.arch, self.features, hidden=self.hidden, seed=seed)
+        return Choices.parse(self.arch, self.features, hidden=self.hidden, seed=seed, effort=self.effort)
 
     @classmethod
     def _with_settings(cls, settings: dict[str, Any]) -> Self:
         return cls(
             arch=settings["arch"],
             hidden=settings["hidden"],
-            features=settings["features"],
+            features=None if settings["rivals"] else settings["features"],
+            effort=next((name for name, each in EFFORTS.items() if each.epochs == settings["epochs"]), None),
             random_state=settings["seed"],
         )

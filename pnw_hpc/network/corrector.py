@@ -56,19 +56,24 @@ def lift(stack: Stack, inputs: Array, targets: Array, moving: Array) -> None:
 
     Only the first layer moves: a change to the second shifts a boundary for every image at once.
     """
-    xp = module_of(inputs)
-    hidden, logits = stack.forward(inputs)
-    own = one_hot(targets, logits.shape[1])
-    rival = one_hot(xp.where(own, np.float32(-1e30), logits).argmax(axis=1), logits.shape[1])
-    by_logit = own.astype(np.float32) - rival  # (S, K, m)
-    by_hidden = product(by_logit.mT, stack.w2)  # (S, m, H)
-    keep_where_positive(by_hidden, hidden)
+    margin, by_hidden = margin_slopes(stack, inputs, targets)
     # A margin's gradient is input ⊗ by_hidden, so the gradients' Gram matrix needs no Jacobian.
     gram = product(inputs, inputs.mT.copy())  # (S, m, m); without the copy NumPy picks a slower routine
     gram *= product(by_hidden, by_hidden.mT.copy())
-    shortfall = (AIM - (by_logit * logits).sum(axis=1)) * moving[:, None]
+    shortfall = (AIM - margin) * moving[:, None]
     by_hidden *= least_pull(gram, shortfall[:, :, None])
     stack.w1 += product(inputs.mT, by_hidden)
+
+
+def margin_slopes(stack: Stack, inputs: Array, targets: Array) -> tuple[Array, Array]:
+    """Margins (S, m), and their slopes (S, m, H) by what enters each hidden unit."""
+    hidden, logits = stack.forward(inputs)
+    own = one_hot(targets, logits.shape[1])
+    rival = one_hot(module_of(inputs).where(own, np.float32(-1e30), logits).argmax(axis=1), logits.shape[1])
+    by_logit = own.astype(np.float32) - rival  # (S, K, m)
+    by_hidden = product(by_logit.mT, stack.w2)
+    keep_where_positive(by_hidden, hidden)
+    return (by_logit * logits).sum(axis=1), by_hidden
 
 
 def least_pull(gram: Array, shortfall: Array, steps: int = SOLVER_STEPS) -> Array:

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pnw_hpc.backend import CPU, Array, Device
-from pnw_hpc.network.reduction import Reduction, axes_to_halve, block_sums, fit_reduction
+from pnw_hpc.network.reduction import WHITENING, Reduction, axes_to_halve, block_sums, fit_reduction
 from pnw_hpc.network.stack import Indices
 
 NARROW, WIDE = 256, 1024  # the most reduced inputs at first, and for a network that stalls on those
+REGULARISED_WHITENING = 0.35
 
 
 class Inputs:
@@ -31,7 +32,8 @@ class Inputs:
         self.xp = device.activate()
         self.size = math.prod(host.shape[1:])
         self._resident = resident
-        self._reductions: dict[bool, Reduction] = {}
+        self._reductions: dict[tuple[bool, bool], Reduction] = {}
+        self._last: tuple[Reduction, Indices, Array] | None = None
 
     def take(self, rows: Indices) -> Array:
         """(n, *shape) on the device."""
@@ -52,23 +54,31 @@ class Inputs:
     def on_host(self, rows: Indices, function: Callable[[Array], Array]) -> Array:
         return Inputs(self.host, self.seed).on_device(rows, function)
 
-    def reduction(self, wide: bool) -> Reduction:
+    def reduction(self, wide: bool, regularised: bool = False) -> Reduction:
         """It depends on the images and the seed alone, so every rank finds the same one."""
-        if wide not in self._reductions:
+        if (wide, regularised) not in self._reductions:
             count, shape = len(self.host), self.host.shape[1:]
             width = WIDE if wide else min(NARROW, max(64, 32 * round(math.sqrt(count) / 16)))
-            halved = axes_to_halve(shape, 4096 if wide else 2048)
+            most_sums, whitening = 4096 if wide else 2048, WHITENING
+            if regularised:  # the values of a flat feature have no neighbours
+                width, whitening = min(WIDE, max(32, count // 12 * 4)), REGULARISED_WHITENING
+                most_sums = 1 << 16 if len(shape) == 1 else 4096
+            halved = axes_to_halve(shape, most_sums)
             random = np.random.default_rng([self.seed, wide])
-            sample = np.sort(random.choice(count, min(count, 4 * width), replace=False))
-            sums = [block_sums(self.take(sample[part]), halved) for part in self.batches(sample)]
-            self._reductions[wide] = fit_reduction(self.xp.concatenate(sums), shape, halved, width, random)
-        return self._reductions[wide]
+            sample = np.sort(random.choice(count, min(count, (6 if regularised else 4) * width), replace=False))
+            sums = self.xp.concatenate([block_sums(self.take(sample[part]), halved) for part in self.batches(sample)])
+            self._reductions[wide, regularised] = fit_reduction(sums, shape, halved, width, random, whitening)
+        return self._reductions[wide, regularised]
 
     def table(self, rows: Indices, reduction: Reduction) -> Array:
-        """(n, r)"""
+        """(n, r), not to be changed: the members of a group often follow one another here, and share it."""
+        if self._last and self._last[0] is reduction and np.array_equal(self._last[1], rows):
+            return self._last[2]
+        self._last = None
         matrix, offset = reduction.projection()
         table = self.xp.empty((len(rows), reduction.width), np.float32)
         for part in self.batches(rows):
             self.xp.matmul(block_sums(self.take(rows[part]), reduction.halved), matrix, out=table[part])
             table[part] += offset
+        self._last = reduction, rows, table
         return table

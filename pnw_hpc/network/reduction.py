@@ -4,9 +4,10 @@ The map folds into the first layer, so the saved network is a plain D×H×K.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pnw_hpc.backend import Array, module_of, to_host
 from pnw_hpc.network.plain import Network
@@ -15,6 +16,8 @@ from pnw_hpc.network.stack import Stack
 WHITENING = 0.65  # 0 keeps each direction's spread, and 1 makes them all equal
 SQUARED_LENGTH = 64.0  # of a reduced image, on average, whatever the scale of the pixels
 SMALLEST_HALVED_AXIS = 16
+MAJOR = 128  # directions that carry what images share
+FROZEN = 2.0**-10  # an input on this scale is too small for a correction to use
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,18 @@ class Reduction:
     mean: Array  # (d,)
     directions: Array  # (d, r − 1), orthonormal
     scales: Array  # (r − 1,)
+    spreads: NDArray[np.float64]  # (r − 1,) the images' standard deviation along each direction, ascending
 
     @property
     def width(self) -> int:
         return len(self.scales) + 1
+
+    def minor(self) -> "Reduction":
+        """The same directions, with the minor ones fully whitened and the major ones frozen."""
+        minor = len(self.spreads) - min(MAJOR, len(self.spreads) // 4)
+        scales = _scales(self.spreads[:minor], 1.0)
+        frozen = FROZEN * _scales(self.spreads[minor:], 1.0)
+        return replace(self, scales=module_of(self.mean).asarray(np.concatenate([scales, frozen]), np.float32))
 
     def projection(self) -> tuple[Array, Array]:
         """(d, r) and (r,): the whole map after the sums. Its last output is always 1."""
@@ -91,7 +102,12 @@ def block_sums(images: Array, halved: tuple[int, ...]) -> Array:
 
 
 def fit_reduction(
-    sums: Array, shape: tuple[int, ...], halved: tuple[int, ...], width: int, random: np.random.Generator
+    sums: Array,
+    shape: tuple[int, ...],
+    halved: tuple[int, ...],
+    width: int,
+    random: np.random.Generator,
+    whitening: float = WHITENING,
 ) -> Reduction:
     """From the block sums (m, d) of a sample of images, which this overwrites, by a randomised SVD."""
     xp = module_of(sums)
@@ -114,6 +130,10 @@ def fit_reduction(
     spreads = np.sqrt(np.maximum(to_host(variances), 0) / len(sums))
     first = int((spreads <= 1e-3 * spreads[-1] + 1e-6).sum())
     spreads = spreads[first:]
-    scales = spreads**-WHITENING
-    scales *= math.sqrt(SQUARED_LENGTH / max(((scales * spreads) ** 2).sum(), 1e-30))
-    return Reduction(shape, halved, mean, xp.ascontiguousarray(directions[:, first:]), xp.asarray(scales, np.float32))
+    scales = xp.asarray(_scales(spreads, whitening), np.float32)
+    return Reduction(shape, halved, mean, xp.ascontiguousarray(directions[:, first:]), scales, spreads)
+
+
+def _scales(spreads: NDArray[np.float64], whitening: float) -> NDArray[np.float64]:
+    scales = spreads**-whitening
+    return scales * math.sqrt(SQUARED_LENGTH / max(((scales * spreads) ** 2).sum(), 1e-30))

@@ -24,6 +24,10 @@ def gradient(stack: Stack, inputs: Array, targets: Array, into: Stack) -> None:
     hidden, logits = stack.forward(inputs)
     output_error = softmax(logits)  # (S, K, m)
     output_error -= one_hot(targets, logits.shape[1])
+    backward(stack, inputs, hidden, output_error, into)
+
+
+def backward(stack: Stack, inputs: Array, hidden: Array, output_error: Array, into: Stack) -> None:
     product(output_error, hidden, out=into.w2)
     output_error.sum(axis=2, keepdims=True, out=into.b2)
     hidden_error = product(output_error.mT, stack.w2)  # (S, m, H)
@@ -61,11 +65,16 @@ class Adam:
         for start in range(0, loads.length, batch):
             places = slice(start, start + batch)
             gradient(self.stack, loads.inputs(places), loads.targets[:, places], self.slope)
-            self.steps += 1
-            unbiased = (1 - MEAN_DECAY) / (1 - MEAN_DECAY**self.steps)
-            unbiased /= math.sqrt((1 - SQUARE_DECAY) / (1 - SQUARE_DECAY**self.steps))
-            vectors = (part.weights for part in (self.stack, self.slope, self.mean, self.square))
-            adam_update(*vectors, np.float32(rate * unbiased))
+            self.step(rate)
+
+    def step(self, rate: float, first_layer_only: bool = False) -> None:
+        """Along `slope`."""
+        self.steps += 1
+        unbiased = (1 - MEAN_DECAY) / (1 - MEAN_DECAY**self.steps)
+        unbiased /= math.sqrt((1 - SQUARE_DECAY) / (1 - SQUARE_DECAY**self.steps))
+        count = self.stack.w1.size if first_layer_only else self.stack.weights.size
+        vectors = (part.weights[:count] for part in (self.stack, self.slope, self.mean, self.square))
+        adam_update(*vectors, np.float32(rate * unbiased))
 
 
 @dataclass(frozen=True)
@@ -75,7 +84,13 @@ class Descent:
 
 
 def descend(
-    stack: Stack, loads: Loads, few: Indices, sweeps: int, random: np.random.Generator, pulse: Callable[[], None]
+    stack: Stack,
+    loads: Loads,
+    few: Indices,
+    sweeps: int,
+    random: np.random.Generator,
+    pulse: Callable[[], None],
+    note: Callable[[Indices], None] = lambda errors: None,
 ) -> Descent:
     """Train in place. Each network drops out when at most `few` of its images are unlearnt, or when it stalls.
 
@@ -88,7 +103,7 @@ def descend(
     live = np.arange(len(stack))
     least, waited = np.full((len(stack), 2), np.inf), np.zeros(len(stack), np.int64)
     final = xp.empty(loads.rows.shape, np.float32)
-    tightness = None
+    tightness, unlearnt = None, np.zeros(len(stack), np.int64)
     for sweep in range(sweeps + 1):
         pulse()
         # With its output layer at zero a network knows nothing, and a recount would only say so.
@@ -96,7 +111,8 @@ def descend(
             active = loads
         else:
             margin = adam.stack.margins(loads)
-            errors = count_below(margin)
+            unlearnt[live] = errors = count_below(margin)
+            note(unlearnt.copy())
             # Errors alone would not do: a rare label stays all wrong for a while, although its margins grow.
             scores = np.stack([errors, to_host(xp.maximum(MARGIN - margin, 0).sum(axis=1))], axis=1)
             fell = scores < 0.95 * least[live]

@@ -78,10 +78,12 @@ class Stack:
         for layer, new in zip(self.layers, source.layers, strict=True):
             layer[chosen] = new
 
-    def forward(self, inputs: Array, multiply: Multiply = product) -> tuple[Array, Array]:
+    def forward(self, inputs: Array, multiply: Multiply = product, mask: Array = None) -> tuple[Array, Array]:
         """(S, m, r) -> hidden (S, m, H), logits (S, K, m). Outputs lie on axis 1, where reductions are quick."""
         hidden = multiply(inputs, self.w1)
         keep_where_positive(hidden, hidden)
+        if mask is not None:
+            hidden *= mask
         logits = multiply(self.w2, hidden.mT)
         logits += self.b2
         return hidden, logits

@@ -6,20 +6,24 @@ so training ends. A leg does bounded work and leaves all its state in a `Progres
 """
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pnw_hpc.backend import Array, module_of, to_host
+from pnw_hpc.network.generalising import generalise, push
 from pnw_hpc.network.inputs import Inputs
 from pnw_hpc.network.isolation import UNITS_PER_IMAGE, isolate
+from pnw_hpc.network.nudging import nudge
 from pnw_hpc.network.plain import MARGIN, Network, margins
 from pnw_hpc.network.reduction import SQUARED_LENGTH, Reduction
 from pnw_hpc.network.sgd import descend
 from pnw_hpc.network.stack import Indices, Loads, Stack, count_below, tightest
 from pnw_hpc.network.tunneling import tunnel
+
+type Note = Callable[[str, Indices], None]  # is told the phase, and how many images of each load are unlearnt
 
 LEG_OPERATIONS = 1.5e12  # about 15 s of SGD on one core
 MOST_TUNNELED = 2000  # with more unlearnt images than this, tunneling is hopeless
@@ -42,6 +46,9 @@ class Progress:
     gdt_accuracy: float = 0.0  # on the load, after the last leg
     tunneling_steps: int = 0
     isolated: int = 0  # images that have units of their own
+    epochs: int = 0  # of regularised SGD, for a network that is to generalise
+    scheduled: float = 0.0  # the share of those that is done
+    nudged: bool = False  # the next leg tries a nudge, because only a few images may be new
 
 
 @dataclass(frozen=True)
@@ -53,9 +60,10 @@ class Trainee:
     progress: Progress
 
     @property
-    def kind(self) -> tuple[int, int, bool, bool]:
+    def kind(self) -> tuple[float, ...]:
         """Trainees of one kind can share a stack."""
-        return self.outputs, self.progress.hidden, self.progress.wide, self.progress.network is None
+        own = self.progress
+        return self.outputs, own.hidden, own.wide, own.network is None, own.epochs, own.scheduled, own.nudged
 
 
 def train_networks(inputs: Inputs, trainees: Sequence[Trainee]) -> list[Progress]:
@@ -68,17 +76,39 @@ def train_networks(inputs: Inputs, trainees: Sequence[Trainee]) -> list[Progress
     return [trainee.progress for trainee in trainees]
 
 
-def train_leg(inputs: Inputs, trainees: Sequence[Trainee]) -> list[Progress]:
+def train_leg(inputs: Inputs, trainees: Sequence[Trainee], note: Note = lambda phase, unlearnt: None) -> list[Progress]:
     """One leg for trainees of one kind."""
+    first = trainees[0].progress
+    if first.nudged:
+        return [_nudged(inputs, trainee) for trainee in trainees]
     randoms = [np.random.default_rng([*trainee.key, trainee.progress.legs]) for trainee in trainees]
-    reduction = inputs.reduction(trainees[0].progress.wide)
+    reduction = inputs.reduction(first.wide, first.epochs > 0)
     loads = _stack_loads(inputs, trainees, reduction)
     stack = _starting_stack(trainees, reduction, randoms)
 
     few = np.array([_handover(trainee) for trainee in trainees])
-    sweeps = max(4, int(LEG_OPERATIONS / (6 * loads.length * stack.w1[0].size)))
-    descent = descend(stack, loads, few, min(sweeps, 300), randoms[0], inputs.pulse)
-    margin, steps = descent.margin, np.zeros(len(trainees), np.int64)
+    budget = LEG_OPERATIONS / (6 * stack.w1[0].size)  # in images
+
+    def noted(unlearnt: Indices) -> None:
+        inputs.pulse()
+        note("sgd", unlearnt)
+
+    if first.epochs:
+        if first.scheduled < 1:
+            share = generalise(stack, loads, first.epochs, first.scheduled, 2 * budget, randoms[0], noted)
+            trainees = [replace(each, progress=replace(each.progress, scheduled=share)) for each in trainees]
+            if share < 1:
+                networks = _one_by_one(reduction.fold(stack, first.hidden))
+                return [replace(each.progress, network=own) for each, own in zip(trainees, networks, strict=True)]
+        reduction, loads = _into_minor_directions(reduction, stack, loads)
+        margin = push(stack, loads, few // 16, 2 * budget, randoms[0], noted)
+        stalled = np.zeros(len(trainees), bool)
+    else:
+        descent = descend(
+            stack, loads, few, min(max(4, int(budget / loads.length)), 300), randoms[0], inputs.pulse, noted
+        )
+        margin, stalled = descent.margin, descent.stalled
+    steps = np.zeros(len(trainees), np.int64)
     wrong_after_sgd = count_below(margin, 1e-30)
     hopeful = np.flatnonzero(count_below(margin) <= MOST_TUNNELED)
     if len(hopeful):
@@ -88,13 +118,14 @@ def train_leg(inputs: Inputs, trainees: Sequence[Trainee]) -> list[Progress]:
         margin[chosen], steps[hopeful] = through.margin, through.steps
 
     unlearnt, wrong = count_below(margin), count_below(margin, 1e-30)
+    note("tunneling", unlearnt)
     if inputs.device.kind == "gpu":  # TF32's rounding may hide which images are the tightest
         margin = stack.margins(loads, operator.matmul)
     folded = reduction.fold(stack, trainees[0].progress.hidden)
     sound = _survive_folding(folded, inputs, trainees, margin)
     results = []
-    for number, (trainee, *layers) in enumerate(zip(trainees, *map(to_host, folded), strict=True)):
-        network, before, size = Network(*layers), trainee.progress, len(trainee.rows)
+    for number, (trainee, network) in enumerate(zip(trainees, _one_by_one(folded), strict=True)):
+        before, size = trainee.progress, len(trainee.rows)
         after = replace(
             before,
             network=network,
@@ -107,7 +138,7 @@ def train_leg(inputs: Inputs, trainees: Sequence[Trainee]) -> list[Progress]:
         )
         if not after.unlearnt and sound[number]:
             results.append(replace(after, done=True, setbacks=0))
-        elif remedy := _remedy(before, after, bool(descent.stalled[number]), size, reduction.width):
+        elif remedy := _remedy(before, after, bool(stalled[number]), size, reduction.width):
             results.append(replace(remedy, setbacks=before.setbacks + 1))
         else:
             network, final = isolate(network, inputs, trainee.rows, trainee.targets, randoms[number])
@@ -115,6 +146,29 @@ def train_leg(inputs: Inputs, trainees: Sequence[Trainee]) -> list[Progress]:
             after = replace(after, network=network, gdt_accuracy=float((final > 0).mean()), isolated=isolated)
             results.append(replace(after, done=True, setbacks=0, unlearnt=0))
     return results
+
+
+def _nudged(inputs: Inputs, trainee: Trainee) -> Progress:
+    before = replace(trainee.progress, nudged=False)
+    assert before.network is not None
+    found = None if before.isolated else nudge(before.network, inputs, trainee.rows, trainee.targets)
+    if found is None:
+        return replace(before, scheduled=0.0)  # so much is new that the whole schedule is worth its time
+    return replace(
+        before, network=found[0], done=True, scheduled=1.0, tunneling_steps=before.tunneling_steps + found[1]
+    )
+
+
+def _one_by_one(stacked: Network) -> list[Network]:
+    return [Network(*layers) for layers in zip(*map(to_host, stacked), strict=True)]
+
+
+def _into_minor_directions(reduction: Reduction, stack: Stack, loads: Loads) -> tuple[Reduction, Loads]:
+    """Rescale the inputs, and the first layer in place to match, so that no answer changes."""
+    minor, xp = reduction.minor(), module_of(stack.w1)
+    ratio = xp.concatenate([minor.scales / reduction.scales, xp.ones(1, np.float32)])
+    stack.w1 /= ratio[:, None]
+    return minor, replace(loads, table=loads.table * ratio)
 
 
 def _handover(trainee: Trainee) -> int:
@@ -129,8 +183,8 @@ def _remedy(before: Progress, after: Progress, stalled: bool, load: int, width: 
     helped = after.unlearnt < 0.8 * (before.unlearnt if before.setbacks else load)
     if after.unlearnt and helped and (after.wide or not stalled):
         return after
-    if not after.wide:
-        return replace(after, wide=True)
+    if after.epochs or not after.wide:  # zero errors come before held-out scores
+        return replace(after, wide=True, epochs=0)
     roomy = after.hidden >= min(load, max(64, 8 * load // width))  # then more units will not help
     if not roomy and UNITS_PER_IMAGE * after.unlearnt > after.hidden // 8:
         return replace(after, hidden=max(2 * after.hidden, 8))

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from pnw_hpc.data import digests, fingerprint
 from pnw_hpc.features import Feature, is_view
 from pnw_hpc.network.stack import Indices
-from pnw_hpc.store.calibration import best_temperature
 from pnw_hpc.store.certificate import Replaced, ceilings_of, certify, recount
 from pnw_hpc.store.model import Model
 from pnw_hpc.store.model_file import SavedModel, add_certificates, read_uncertified, write_uncertified
 from pnw_hpc.store.tree_file import unfinished_file
 from pnw_hpc.work.bench import Workbench
+from pnw_hpc.work.calibration import best_temperature
 from pnw_hpc.work.classifier import Known, Prediction, Tally
 from pnw_hpc.work.examples import Examples, Labelled
 from pnw_hpc.work.feature_cache import FeatureCache

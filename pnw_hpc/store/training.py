@@ -13,7 +13,7 @@ def train_model(
     crew: Crew, split: Split, settings: Settings, validation: Labelled | None
 ) -> tuple[Model, list[Examples]]:
     tasks = Labelled.of(split, settings.tasks).examples(split.label_names)
-    classifiers = train_webs(crew, tasks, settings)
+    classifiers = train_webs(crew, tasks, settings, validation)
     findings = split.finding_names if settings.tasks > 1 else ()
     named = split.name not in catalogue() and any(name != str(value) for value, name in split.label_names.items())
     return Model(split.preparation, tuple(classifiers), findings, named), tasks

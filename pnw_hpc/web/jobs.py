@@ -1,6 +1,7 @@
 """The two jobs that make a web: a leg of one network's training, and a check of one group."""
 
 import math
+import time
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,8 @@ from pnw_hpc.web.model import Voter
 from pnw_hpc.web.repair import Findings, check_group
 from pnw_hpc.work.bench import Workbench
 from pnw_hpc.work.job import Job, Trace
+
+MOST_NOTES = 24  # in a trace
 
 
 @dataclass(frozen=True)
@@ -64,10 +67,16 @@ class Leg(Job[Trained]):
     def run_stack(cls, jobs: Sequence["Leg"], bench: Workbench) -> list[Trained]:
         feature = jobs[0].feature
         able = [leg for leg in jobs if _tells_apart(bench, feature, leg.trainee)]
-        done = train_leg(bench.inputs(feature), [leg.trainee for leg in able]) if able else []
+        began, notes = time.perf_counter(), []
+
+        def note(phase: str, unlearnt: Indices) -> None:
+            notes.append((phase, time.perf_counter() - began, unlearnt.tolist()))
+
+        done = train_leg(bench.inputs(feature), [leg.trainee for leg in able], note) if able else []
+        seconds, notes = time.perf_counter() - began, notes[: -1 : len(notes) // MOST_NOTES + 1] + notes[-1:]
         results = {
-            id(leg): Trained(progress)
-            for leg, progress in zip(able, done, strict=True)
+            id(leg): Trained(progress, trace=[(phase, round(at / seconds, 3), left[n]) for phase, at, left in notes])
+            for n, (leg, progress) in enumerate(zip(able, done, strict=True))
             if is_view(feature.name) or not progress.isolated  # isolating units need inputs that no rounding moves
         }
         return [results.get(id(leg)) or Trained(Progress(leg.trainee.progress.hidden), True) for leg in jobs]

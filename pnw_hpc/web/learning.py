@@ -6,6 +6,7 @@ asking the groups finds the homes again. An image without one moves in with the 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,8 +55,7 @@ def teach_webs(crew: Crew, webs: Sequence[Web], tasks: Sequence[Examples], doubt
     for task, (web, examples) in enumerate(zip(webs, tasks, strict=True)):
         rows = np.intersect1d(doubtful, examples.audit.distinct)
         schedules.append(_schedule(crew, _with_labels(web, examples), examples, rows, task))
-    taught = run_schedules(crew, schedules)
-    return [replace(new, temperature=old.temperature) for new, old in zip(taught, webs, strict=True)]
+    return run_schedules(crew, schedules)
 
 
 def _schedule(crew: Crew, web: Web, examples: Examples, doubtful: Indices, task: int) -> Schedule:
@@ -77,9 +77,10 @@ def _schedule(crew: Crew, web: Web, examples: Examples, doubtful: Indices, task:
             for member in shape.members(group):
                 record, voter = web.records[member], web.voters[member]
                 done = bool(learnt[number, member.feature, at_home].all())
-                progress = Progress(network=voter.network, done=done, **{name: record[name] for name in RECORDED})  # type: ignore[arg-type]
+                past: dict[str, Any] = {name: record[name] for name in RECORDED}
+                progress = Progress(network=voter.network, done=done, nudged=True, **past)
                 members[member] = MemberState(voter.feature, home, progress, int(record["repairs"]))
-    return Schedule(shape, web.seed, examples, groups, members, task)
+    return Schedule(shape, web.seed, examples, groups, members, task, web.temperature)
 
 
 def _choose_homes(learnt: NDArray[np.bool], random: np.random.Generator) -> Indices:

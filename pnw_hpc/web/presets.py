@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from pnw_hpc.errors import InputError
+
 
 class Preset(NamedTuple):
     architecture: str
@@ -31,3 +33,18 @@ PAPER = {
     "synapsemnist3d": Preset("1-1-3", 125),
     "vesselmnist3d": Preset("1-1-3", 125),
 }
+
+AT_SIZE_28 = ("chestmnist", "octmnist", "tissuemnist")  # the paper reduces every other 2D set from size 64
+
+
+def paper_preset(name: str, shape: tuple[int, ...]) -> Preset:
+    """At size 64, a 2D set gets the paper's 64→32→30 reduction. Other images are taken as they are."""
+    if name not in PAPER:
+        raise InputError(
+            f"--preset paper is for the 18 MedMNIST sets, and {name} is not one of them. "
+            "Leave it out, or give --arch and --hidden."
+        )
+    preset = PAPER[name]
+    if shape[:2] != (64, 64) or name.endswith("3d") or name in AT_SIZE_28:
+        return preset
+    return preset._replace(features=tuple(f"reduced-{each}".removesuffix("-pixels") for each in preset.features))

@@ -21,7 +21,16 @@ from pnw_hpc.web.settings import Settings
 from pnw_hpc.work.examples import Examples
 
 CHECK_ROWS = 65_536  # at most, in one job
-RECORDED = ("hidden", "wide", "sgd_accuracy", "gdt_accuracy", "tunneling_steps", "legs", "isolated")  # of a Progress
+RECORDED = (
+    "hidden",
+    "epochs",
+    "wide",
+    "sgd_accuracy",
+    "gdt_accuracy",
+    "tunneling_steps",
+    "legs",
+    "isolated",
+)  # of a Progress
 
 
 @dataclass
@@ -66,7 +75,7 @@ def plan_web(settings: Settings, features: Mapping[str, Feature], examples: Exam
         for group, load in loads.items()
     }
     members = {
-        member: MemberState(features[settings.features[member.feature]], state.home, Progress(settings.hidden))
+        member: MemberState(features[settings.features[member.feature]], state.home, settings.untrained())
         for state in groups.values()
         for member in state.members
     }
@@ -81,6 +90,7 @@ class Schedule:
     groups: dict[Group, GroupState]
     members: dict[Member, MemberState]
     task: int
+    temperature: float = 1.0
     networks_done: int = 0  # those that have learnt their first load
     groups_settled: int = 0
     _shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
@@ -131,7 +141,7 @@ class Schedule:
         return Web(
             labels=self.examples.label_values,
             label_names=self.examples.label_names,
-            temperature=1.0,
+            temperature=self.temperature,
             architecture=self.architecture,
             label_sets=tuple(self.groups[Group(klass, 0)].label_set for klass in range(self.architecture.classes)),
             seed=self.seed,

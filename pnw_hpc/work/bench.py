@@ -50,16 +50,20 @@ class Workbench:
     def cache(self, feature: Feature) -> FeatureCache:
         return self.keep(("cache", feature.name), lambda: FeatureCache(self.cache_folder, feature, self.images))
 
+    def values(self, feature: Feature) -> NDArray[Any]:
+        """(N, ...) on the host. Of a feature that is no view, only the rows that are in the cache mean anything."""
+        return feature.apply(self.images) if is_view(feature.name) else self.cache(feature).mapped()
+
     def inputs(self, feature: Feature) -> Inputs:
         """A feature of all the images. One that is no view must be in the cache by now."""
         return self.keep(("inputs", feature.name), lambda: self._inputs(feature))
 
     def _inputs(self, feature: Feature) -> Inputs:
+        host = self.values(feature)
         if is_view(feature.name):
-            host, images = feature.apply(self.images), self.keep(("images",), lambda: self._to_device(self.images))
+            images = self.keep(("images",), lambda: self._to_device(self.images))
             resident = None if images is None else feature.apply(images)
         else:
-            host = self.cache(feature).mapped()
             resident = self._to_device(host)
         return Inputs(host, self.seed, self.device, resident, self.pulse)
 

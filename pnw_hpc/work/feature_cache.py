@@ -5,7 +5,8 @@ so values that are stale, damaged or missing are simply computed again.
 """
 
 import os
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -52,8 +53,9 @@ class FeatureCache:
                 records["values"][batch - first] = values
                 records["seal"][batch - first] = self._seals(values, images)
                 records["from_cpu"][batch - first] = device.kind == "cpu"
-                file.seek(first * self.record.itemsize)
-                file.write(records.view(np.uint8).data)
+                for run in np.split(batch, np.flatnonzero(np.diff(batch) > 1) + 1):
+                    file.seek(int(run[0]) * self.record.itemsize)
+                    file.write(records[run[0] - first : run[-1] - first + 1].view(np.uint8).data)
 
     def mapped(self) -> NDArray[np.uint8]:
         """(N, ...), of which only the filled rows mean anything."""
@@ -80,3 +82,11 @@ class FeatureCache:
 
     def _seals(self, values: NDArray[Any], images: NDArray[Any]) -> NDArray[np.uint64]:
         return digests(values) + np.uint64(3) * digests(images) + self._parameters_digest
+
+
+def drop_unused(folder: Path, names: Collection[str]) -> None:
+    """Keep only what `learn` can use: the training images' values of these features."""
+    shutil.rmtree(folder / "validation", ignore_errors=True)
+    for file in folder.glob("*.values"):
+        if file.stem not in names:
+            file.unlink()

@@ -31,13 +31,15 @@ class Fit(Job[Feature]):
 class Fill(Job[None]):
     feature: Feature
     rows: Indices
+    of_validation: bool
 
     @property
     def title(self) -> tuple[str, str]:
         return "features", self.feature.name
 
     def run(self, bench: Workbench) -> None:
-        bench.cache(self.feature).fill(self.rows, bench.device, bench.pulse)
+        own = bench.validation if self.of_validation else bench
+        own.cache(self.feature).fill(self.rows, bench.device, bench.pulse)
 
 
 def fit_features(crew: Crew, names: Iterable[str]) -> dict[str, Feature]:
@@ -46,9 +48,12 @@ def fit_features(crew: Crew, names: Iterable[str]) -> dict[str, Feature]:
     return features | {feature.name: feature for feature in fitted}
 
 
-def fill_features(crew: Crew, features: Iterable[Feature], rows: Indices) -> None:
-    parts = share_out(rows, crew.size)
-    run_all(crew, [Fill(feature, part) for feature in features if not is_view(feature.name) for part in parts])
+def fill_features(
+    crew: Crew, features: Iterable[Feature], rows: Indices, validation_rows: Indices | None = None
+) -> None:
+    parts = [(part, False) for part in share_out(rows, crew.size)]
+    parts += [(part, True) for part in share_out(rows[:0] if validation_rows is None else validation_rows, crew.size)]
+    run_all(crew, [Fill(feature, *part) for feature in features if not is_view(feature.name) for part in parts])
 
 
 def share_out(rows: Indices, ranks: int) -> Sequence[Indices]:
