@@ -4,10 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pnw_hpc.estimators import PNWClassifier, load
+    from pnw_hpc.estimators import NeuroFuzzyClassifier, PNWClassifier, load
 
 __version__ = "0.1.0"
-__all__ = ["PNWClassifier", "load"]
+__all__ = ["NeuroFuzzyClassifier", "PNWClassifier", "load"]
 
 
 def __getattr__(name: str) -> Any:

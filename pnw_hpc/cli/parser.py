@@ -4,6 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormat
 from pathlib import Path
 
 from pnw_hpc import __version__
+from pnw_hpc.cli.fuzzy_flags import add_fuzzy
 from pnw_hpc.cli.submit_flags import add_submitting
 from pnw_hpc.cluster.launch import MOST_RANKS
 from pnw_hpc.cluster.time_limit import parse_duration
@@ -16,7 +17,7 @@ example:
   pnw evaluate runs/digits digits
 
 exit status:
-  0   done; after train or verify, no avoidable error
+  0   done; after verify, or training a PNW, no avoidable error
   1   the work failed, or avoidable errors remain
   2   bad input or usage; nothing was changed
   75  stopped by a signal or a time limit; the run can be resumed
@@ -140,12 +141,13 @@ def add_training(parser: ArgumentParser) -> None:
         help="trade time for held-out scores (default: normal; with a preset or plain pixels, the paper's training)",
     )
     group.add_argument("--preset", choices=("paper",), help="the architecture in Table 1 of the paper")
-    group.add_argument("--method", choices=("pnw",), default="pnw", help="default: pnw")
+    group.add_argument("--method", choices=("pnw", "fuzzy"), default="pnw", help="default: pnw; fuzzy suits few images")
     group.add_argument("--splits", choices=("train", "all"), default="train", help="what to train on (default: train)")
     group.add_argument(
         "--findings", choices=("first", "all"), help="of multi-label data (default: all, or with a preset the first)"
     )
     group.add_argument("--seed", type=int, default=0, metavar="S", help="default: 0")
+    add_fuzzy(parser)
 
 
 def add_running(parser: ArgumentParser) -> None:

@@ -2,9 +2,9 @@
 
 import shlex
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pnw_hpc.cli.output import complain, counted, emit, verdict
 from pnw_hpc.cli.progress import open_progress
@@ -73,6 +73,9 @@ def _report(arguments: Namespace, outcome: "Outcome", folder: Path) -> int:
             f"{counted(facts['new_images'], 'new image')}, and {counted(facts['relabelled'], 'label')} replaced."
         )
         lines.append(f"New labels: {', '.join(facts['new_labels'])}." if facts["new_labels"] else "")
+    if "systems" in facts:
+        emit(arguments, facts | {"model": str(model)}, *lines, *_fuzzy_lines(facts), f"Model: {model}")
+        return int(bool(facts.get("unmet_rows")))  # this method promises no zero errors, but a lesson has to hold
     networks = f"{counted(facts['networks_trained'], 'network')} trained in {outcome.train_seconds:.2f} s"
     lines.append(
         f"{networks}, and {facts['networks_reused']:,} reused." if facts["networks_reused"] else f"{networks}."
@@ -83,3 +86,17 @@ def _report(arguments: Namespace, outcome: "Outcome", folder: Path) -> int:
         )
     emit(arguments, facts | {"model": str(model)}, *lines, f"Model: {model}")
     return int(facts["avoidable_errors"] > 0)
+
+
+def _fuzzy_lines(facts: dict[str, Any]) -> Iterator[str]:
+    for system in facts["systems"]:
+        yield counted(system["rules"], "rule") + " on {feature}: width {width:g}, threshold {threshold:g}.".format(
+            **system
+        )
+    yield f"Trained in {facts['train_seconds']:.2f} s."
+    if unmet := facts.get("unmet_rows"):
+        rows = ", ".join(map(str, unmet[:10])) + ", …" * (len(unmet) > 10)
+        yield f"The rules could not fit {counted(len(unmet), 'image')} that should be right. Training rows: {rows}"
+        yield "pnw restore brings back the model from before, and --method pnw can fit every image."
+    elif facts["avoidable_errors"]:
+        yield "The fuzzy method does not promise zero training errors. --method pnw does."

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
+from pnw_hpc.cli.fuzzy_flags import FUZZY_FLAGS, refuse_idle_flags
 from pnw_hpc.cli.ranked import run_on_ranks
 
 if TYPE_CHECKING:
@@ -24,8 +25,13 @@ def run(arguments: Namespace) -> int:
 
 def request_from(arguments: Namespace) -> "Request":
     from pnw_hpc.cluster.request import Request
+    from pnw_hpc.fuzzy.settings import FuzzyChoices
     from pnw_hpc.web.settings import Choices
 
+    refuse_idle_flags(arguments)
+    if arguments.method == "fuzzy":
+        own = {name: getattr(arguments, name) for name in (*FUZZY_FLAGS, "features", "seed", "findings")}
+        return Request(arguments.data, arguments.size, arguments.splits, FuzzyChoices.parse(**own))
     flags = {name: getattr(arguments, name) for name in ("hidden", "preset", "seed", "findings", "effort")}
     choices = Choices.parse(arguments.arch, arguments.features, **flags)
     return Request(arguments.data, arguments.size, arguments.splits, choices)

@@ -5,6 +5,7 @@ from typing import Any
 from pnw_hpc.cluster.request import Record
 from pnw_hpc.cluster.run_folder import RunFolder
 from pnw_hpc.errors import InputError
+from pnw_hpc.store.methods import method_in
 from pnw_hpc.store.model_file import read_model
 
 CURE = "Choose another --out, or go on with that run: pnw resume"
@@ -38,6 +39,8 @@ def settings_to_use(folder: RunFolder, earlier: Record | None, asked: Record) ->
         raise InputError(f"{folder.path} holds a run on other data: {was}, not {now}. {CURE} {folder.path}")
     if earlier.request.choices == asked.request.choices:  # even if a later release has other defaults
         return earlier.settings
+    if (was := method_in(earlier.settings)) != (now := method_in(asked.settings)):
+        raise InputError(f"{folder.path} holds a run with --method {was}, not {now}. {CURE} {folder.path}")
     differences = [
         f"--{name} {_shown(earlier.settings.get(name))}, not {_shown(value)}"
         for name, value in asked.settings.items()
@@ -49,4 +52,6 @@ def settings_to_use(folder: RunFolder, earlier: Record | None, asked: Record) ->
 
 
 def _shown(value: Any) -> str:
+    if value is None:
+        return "left open"
     return ",".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -27,7 +27,7 @@ from pnw_hpc.errors import InputError
 from pnw_hpc.network.stack import Indices
 from pnw_hpc.store.certifying import save_certified
 from pnw_hpc.store.model_file import SavedModel, read_model
-from pnw_hpc.store.teaching import teach
+from pnw_hpc.store.teaching import doubtful_rows, teach
 from pnw_hpc.store.tree_file import read_tree, unfinished_file, write_tree
 from pnw_hpc.work.examples import Labelled
 from pnw_hpc.work.lessons import Join, Taught, apply_lessons
@@ -116,13 +116,16 @@ def _gather(request: LessonRequest, folder: RunFolder, saved: SavedModel) -> Gat
     mark = fingerprint(base.images, base.columns)
     if address != request.data:  # else whatever changed in it is the lesson
         _check_unchanged(folder, record, base, address)
-    taught = apply_lessons(base, [*_read_lessons(folder, saved), Labelled.of(split, tasks)], _joiner(folder.images))
+    lesson = Labelled.of(split, tasks)
+    taught = apply_lessons(base, [*_read_lessons(folder, saved), lesson], _joiner(folder.images))
     if missing := int((~np.isin(saved.image_digests, digests(taught.data.images))).sum()):
         raise InputError(
             f"{address} has changed: {missing:,} of the images that the model was trained on are no longer in it. "
             "Put them back, or train afresh into another --out."
         )
-    doubtful = taught.changed if mark == record.fingerprint else np.arange(len(taught.data.images))
+    doubtful = (
+        doubtful_rows(saved, taught, lesson) if mark == record.fingerprint else np.arange(len(taught.data.images))
+    )
     record = replace(record, request=replace(record.request, data=address), fingerprint=mark)
     return Gathered(taught, doubtful, split.preparation, record)
 

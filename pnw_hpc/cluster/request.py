@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-from pnw_hpc.web.settings import Choices
+from pnw_hpc.store.methods import AnyChoices, choices_from_json
 
 
 @dataclass(frozen=True)
@@ -12,14 +12,14 @@ class Request:
     data: str  # a name, or an absolute path
     size: int | None
     splits: str
-    choices: Choices
+    choices: AnyChoices
 
     def as_json(self) -> dict[str, Any]:
         return {"data": self.data, "size": self.size, "splits": self.splits, "choices": self.choices.as_json()}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Request":
-        return cls(str(saved["data"]), saved["size"], str(saved["splits"]), Choices.from_json(saved["choices"]))
+        return cls(str(saved["data"]), saved["size"], str(saved["splits"]), choices_from_json(saved["choices"]))
 
     def describe_data(self) -> str:
         return self.data + (f" --size {self.size}" if self.size else "") + f" --splits {self.splits}"

@@ -20,9 +20,10 @@ from pnw_hpc.data import Split, audit, fingerprint, locate, read_split, splits_o
 from pnw_hpc.errors import InputError, PNWError, explain
 from pnw_hpc.features import describe
 from pnw_hpc.store.certifying import save_certified
+from pnw_hpc.store.methods import AnySettings, settings_from_json
 from pnw_hpc.store.model_file import SavedModel, read_model
 from pnw_hpc.store.training import train_model
-from pnw_hpc.web.settings import Settings
+from pnw_hpc.web.settings import Choices
 from pnw_hpc.work.examples import Labelled
 from pnw_hpc.work.feature_cache import drop_unused
 
@@ -39,7 +40,7 @@ def train_run(request: Request, folder: RunFolder, ranks: Ranks, watcher: Watche
         request = replace(request, data=locate(request.data, request.size))
     with folder.claimed(on_loss=lambda: stop.request("the loss of the folder's lock")):
         split, validation, record = _open_run(request, folder, ranks)
-        settings, device = Settings.from_json(record.settings), ranks.devices[0].kind
+        settings, device = settings_from_json(record.settings), ranks.devices[0].kind
         if saved := _finished_model(folder, record):
             watcher.say(f"{folder.path} is finished already.")
             shutil.rmtree(folder.pieces, ignore_errors=True)
@@ -58,7 +59,7 @@ def train_run(request: Request, folder: RunFolder, ranks: Ranks, watcher: Watche
 def plan_run(request: Request, folder: RunFolder, unpack_to: Path) -> Plan:
     """Refuse what `train_run` would refuse, and leave the run as it is."""
     _, _, record = _settle(request, folder, read_record(folder), unpack_to)
-    return Plan(Settings.from_json(record.settings).networks, bool(_finished_model(folder, record)))
+    return Plan(settings_from_json(record.settings).networks, bool(_finished_model(folder, record)))
 
 
 def _open_run(request: Request, folder: RunFolder, ranks: Ranks) -> tuple[Split, Labelled | None, Record]:
@@ -118,10 +119,11 @@ def _finished_model(folder: RunFolder, record: Record) -> SavedModel | None:
     return saved
 
 
-def _introduce(watcher: Watcher, split: Split, request: Request, settings: Settings) -> None:
+def _introduce(watcher: Watcher, split: Split, request: Request, settings: AnySettings) -> None:
     watcher.say(f"{split.name}: {len(split.images):,} images of {describe(split.images.shape[1:])}.")
     assert split.labels is not None
     if split.originals is not None and (merged := audit(split.images, split.labels, split.originals).merged):
         watcher.say(f"Resizing or scaling made {sum(map(len, merged)):,} different images identical: see pnw audit.")
-    if request.choices.preset and not any(name.startswith("reduced") for name in settings.features):
+    preset = isinstance(request.choices, Choices) and request.choices.preset
+    if preset and not any(name.startswith("reduced") for name in settings.features):
         watcher.say("The preset keeps the paper's C-G-F and hidden units, and takes the images as they are.")

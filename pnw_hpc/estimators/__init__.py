@@ -4,12 +4,13 @@ from os import PathLike
 from pathlib import Path
 
 from pnw_hpc.estimators.base import Estimator
+from pnw_hpc.estimators.fuzzy import NeuroFuzzyClassifier
 from pnw_hpc.estimators.pnw import PNWClassifier
 from pnw_hpc.store.model_file import read_model
 
-__all__ = ["PNWClassifier", "load"]
+__all__ = ["NeuroFuzzyClassifier", "PNWClassifier", "load"]
 
-BY_METHOD: dict[str, type[Estimator]] = {"pnw": PNWClassifier}
+BY_METHOD: dict[str, type[Estimator]] = {"pnw": PNWClassifier, "fuzzy": NeuroFuzzyClassifier}
 
 
 def load(path: str | PathLike[str]) -> Estimator:

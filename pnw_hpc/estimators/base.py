@@ -25,10 +25,10 @@ from pnw_hpc.data import Split, digests, prepare_arrays
 from pnw_hpc.errors import InputError, PNWError
 from pnw_hpc.estimators.inputs import as_split, checked_labels, unwrapped
 from pnw_hpc.store.certifying import save_certified
+from pnw_hpc.store.methods import AnyChoices
 from pnw_hpc.store.model_file import SavedModel, write_saved
-from pnw_hpc.store.teaching import teach
+from pnw_hpc.store.teaching import doubtful_rows, teach
 from pnw_hpc.store.training import train_model
-from pnw_hpc.web.settings import Choices
 from pnw_hpc.work.classifier import Prediction
 from pnw_hpc.work.examples import Labelled
 from pnw_hpc.work.lessons import apply_lessons
@@ -42,7 +42,7 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     _folder: Path | None  # the run that it was loaded from, which knows its training data
 
     @abstractmethod
-    def _choices(self, seed: int) -> Choices: ...
+    def _choices(self, seed: int) -> AnyChoices: ...
 
     @classmethod
     @abstractmethod
@@ -58,11 +58,14 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, validation: Any = None) -> Self:
         """X holds images, flat rows, or a medmnist data set. `validation` is a pair (X, y), or such a data set."""
+        return self._fit(X, y, validation, self._choices(self._seed()))
+
+    def _fit(self, X: Any, y: Any, validation: Any, choices: AnyChoices) -> Self:
         X, y = unwrapped(X, y)
         X, y = validate_data(self, X, y, allow_nd=True, multi_output=True)
         y = checked_labels(y)
         split = as_split(self._shaped(X, self.image_shape), y, None)
-        settings = self._choices(self._seed()).settle(split)
+        settings = choices.settle(split)
         held_out = None if validation is None else Labelled.of(self._split(validation, split), settings.tasks)
         held_out = held_out and held_out.sample()
         with self._crew(split.images, settings.seed, held_out) as (crew, path):
@@ -83,16 +86,19 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         with tempfile.TemporaryDirectory(prefix="pnw-") as scratch:
             split = self._split((X, y))
             base, lessons = self._earlier(earlier, Path(scratch))
-            taught = apply_lessons(base, [*lessons, Labelled.of(split, tasks)])
+            lesson = Labelled.of(split, tasks)
+            taught = apply_lessons(base, [*lessons, lesson])
         if not np.isin(saved.image_digests, digests(taught.data.images)).all():
             raise InputError("`earlier` lacks some images that the model was trained on. Give them all.")
-        doubtful = taught.changed if earlier is None else np.arange(len(taught.data.images))
+        doubtful = doubtful_rows(saved, taught, lesson) if earlier is None else np.arange(len(taught.data.images))
         with self._crew(taught.data.images, saved.settings["settings"]["seed"]) as (crew, path):
             teaching = teach(crew, saved, split.preparation, taught.data, doubtful)
             settings = {"settings": saved.settings["settings"]}
             saved = save_certified(crew, teaching.model, teaching.tasks, settings, path, replaced=teaching.replaced)
         self._adopt(saved, taught.data, self.classes_.dtype)
         self.lesson_ = dict(teaching.facts)
+        if unmet := self.lesson_.get("unmet_rows"):
+            warnings.warn(f"{len(unmet)} rows that should be right are not: see lesson_['unmet_rows'].", stacklevel=2)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:

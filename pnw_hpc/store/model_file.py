@@ -17,7 +17,9 @@ from pnw_hpc import __version__
 from pnw_hpc.data import Preparation
 from pnw_hpc.errors import InputError
 from pnw_hpc.features import Feature, check_feature
+from pnw_hpc.fuzzy.model import FuzzyClassifier
 from pnw_hpc.store.certificate import Certificate, combined
+from pnw_hpc.store.fuzzy_tree import fuzzy_from_tree, fuzzy_to_tree
 from pnw_hpc.store.model import Model
 from pnw_hpc.store.tree_file import Tree, checksum, read_tree, unfinished_file, write_tree
 from pnw_hpc.store.web_tree import web_from_tree, web_to_tree
@@ -35,7 +37,10 @@ class Method(NamedTuple):
     from_tree: Callable[[Tree, Mapping[str, Any], Mapping[str, Feature], Mapping[str, int]], Classifier]
 
 
-METHODS = {"pnw": Method(Web, web_to_tree, web_from_tree)}
+METHODS = {
+    "pnw": Method(Web, web_to_tree, web_from_tree),
+    "fuzzy": Method(FuzzyClassifier, fuzzy_to_tree, fuzzy_from_tree),
+}
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from pnw_hpc.data import Preparation, digests
+from pnw_hpc.fuzzy.learning import teach_fuzzy
+from pnw_hpc.fuzzy.model import FuzzyClassifier
 from pnw_hpc.network.stack import Indices
 from pnw_hpc.store.certificate import Replaced
 from pnw_hpc.store.model import Model
@@ -14,8 +16,10 @@ from pnw_hpc.store.model_file import SavedModel
 from pnw_hpc.web.architecture import EXPAT
 from pnw_hpc.web.learning import teach_webs
 from pnw_hpc.web.model import Web
+from pnw_hpc.work.classifier import Classifier
 from pnw_hpc.work.examples import Examples, Labelled
 from pnw_hpc.work.job import Crew
+from pnw_hpc.work.lessons import Taught
 
 
 @dataclass(frozen=True)
@@ -34,21 +38,43 @@ def teach(crew: Crew, saved: SavedModel, preparation: Preparation, data: Labelle
     keys = digests(data.images)
     seen = doubtful[np.isin(keys[doubtful], saved.image_digests)]
     replaced, relabelled = [each.replaced for each in saved.certificates], set()
-    # The model is right on every image that it has seen, so its answer is the label that the image had.
+    # The model is right on every image that it has seen and not missed, so its answer is the label that the image had.
     for number, answer in enumerate(old.predict(data.images[seen]) if len(seen) else ()):
         had, has = old.tasks[number].labels[answer.label], tasks[number].audit.ceiling_labels
+        missed = _missed(old.tasks[number])
+        _, here, there = np.intersect1d(keys[seen], missed[:, 0], return_indices=True)
+        had[here] = missed[there, 1].astype(np.int64)
         moved = (answer.label != EXPAT) & (had != has[seen])
         relabelled |= set(seen[moved].tolist())
         pairs = np.concatenate([replaced[number], np.stack([keys[seen], had.astype(np.uint64)], axis=1)[moved]])
         current = set(zip(keys[seen].tolist(), has[seen].astype(np.uint64).tolist(), strict=True))
         replaced[number] = pairs[[tuple(pair) not in current for pair in pairs.tolist()]]  # a label may come back
-    webs = [task for task in old.tasks if isinstance(task, Web)]
-    taught = teach_webs(crew, webs, tasks, doubtful)
+    taught: Sequence[Classifier]
+    if webs := [task for task in old.tasks if isinstance(task, Web)]:
+        taught, shortfall = teach_webs(crew, webs, tasks, doubtful), {}
+    else:
+        systems = [task for task in old.tasks if isinstance(task, FuzzyClassifier)]
+        taught, unmet = teach_fuzzy(crew, systems, tasks, doubtful)
+        shortfall = {"unmet_rows": unmet.tolist()}
     known = set(old.tasks[0].labels.tolist())
     names = zip(tasks[0].label_values.tolist(), tasks[0].label_names, strict=True)
     facts = {
         "new_images": len(doubtful) - len(seen),
         "relabelled": len(relabelled),
         "new_labels": [name for value, name in names if value not in known],
+        **shortfall,
     }
     return Teaching(replace(old, preparation=preparation, tasks=tuple(taught)), tasks, replaced, facts)
+
+
+def doubtful_rows(saved: SavedModel, taught: Taught, lesson: Labelled) -> Indices:
+    """The rows that a lesson adds or relabels, and those of its images that the model failed to learn before."""
+    missed = np.concatenate([_missed(task)[:, 0] for task in saved.model.tasks])
+    if not len(again := np.intersect1d(missed, digests(lesson.images))):
+        return taught.changed
+    return np.union1d(taught.changed, np.flatnonzero(np.isin(digests(taught.data.images), again)))
+
+
+def _missed(task: Classifier) -> Replaced:
+    """(m, 2): the digest and label of each training image that it gets wrong. A web has none."""
+    return task.ledger.missed if isinstance(task, FuzzyClassifier) else np.zeros((0, 2), np.uint64)

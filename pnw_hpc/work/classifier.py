@@ -34,9 +34,9 @@ class Prediction:
     loss: NDArray[np.float64]  # (n,)
     scores: NDArray[np.float64]  # (n, labels); each row sums to 1, and is largest at the label
 
-    @classmethod
-    def joined(cls, parts: Sequence["Prediction"]) -> "Prediction":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+    @staticmethod
+    def joined(parts: Sequence["Prediction"]) -> "Prediction":
+        return type(parts[0])(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 @dataclass(frozen=True)
