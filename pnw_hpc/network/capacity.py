@@ -19,7 +19,10 @@ def stack_size(trainees: Sequence[Trainee], device: Device, images: int, shape: 
     if device.kind == "cpu":
         return 1
     first = trainees[0]
-    longest, width = max(len(trainee.rows) for trainee in trainees), WIDE if first.progress.wide or first.progress.epochs else NARROW
+    longest, width = (
+        max(len(trainee.rows) for trainee in trainees),
+        WIDE if first.progress.wide or first.progress.epochs else NARROW,
+    )
     hidden, outputs = first.progress.hidden, first.outputs
     room = (1 - IMAGES_SHARE) * device.memory / 4 - 4 * device.chunk  # in 4-byte values
     weights = 10 * width * hidden + 4 * math.prod(shape) * hidden  # with Adam's, trial and folded copies

@@ -9,7 +9,9 @@ from pnw_hpc.backend import Array, fused, module_of, product
 from pnw_hpc.network.plain import one_hot
 from pnw_hpc.network.stack import Loads, Stack, count_below, keep_where_positive, tightest
 
-AIM = 1.0  # well past the margin that is needed, because a step is only linear and later steps disturb it
+GENTLE_AIM = (
+    0.35  # for a network in which many margins are barely wide enough, so that a higher aim would move them all
+)
 MOST_LIFTED = 512
 LIFTS_PER_RECOUNT = 6
 SOLVER_STEPS = 20
@@ -45,14 +47,14 @@ def _lift_watched(stack: Stack, watched: Loads) -> None:
         if not unfinished.any():
             return
         # Images that were just lifted stay in for a while, and hold the boundary from their side.
-        tightness = margin if tightness is None else xp.minimum(margin, tightness + np.float32(0.3))
-        wanted = int(1.5 * count_below(tightness, AIM)[unfinished].max()) // 16 * 16 + 16
+        tightness = margin if tightness is None else xp.minimum(margin, tightness + np.float32(0.3 * watched.aim))
+        wanted = int(1.5 * count_below(tightness, watched.aim)[unfinished].max()) // 16 * 16 + 16
         lifted = watched.at(tightest(tightness, min(wanted, MOST_LIFTED)))
-        lift(stack, lifted.inputs(), lifted.targets, xp.asarray(unfinished))
+        lift(stack, lifted.inputs(), lifted.targets, xp.asarray(unfinished), watched.aim)
 
 
-def lift(stack: Stack, inputs: Array, targets: Array, moving: Array) -> None:
-    """One step that takes the margins of inputs (S, m, r) to AIM, in the networks where `moving` (S,) is true.
+def lift(stack: Stack, inputs: Array, targets: Array, moving: Array, aim: float) -> None:
+    """One step that takes the margins of inputs (S, m, r) to `aim`, in the networks where `moving` (S,) is true.
 
     Only the first layer moves: a change to the second shifts a boundary for every image at once.
     """
@@ -60,7 +62,7 @@ def lift(stack: Stack, inputs: Array, targets: Array, moving: Array) -> None:
     # A margin's gradient is input ⊗ by_hidden, so the gradients' Gram matrix needs no Jacobian.
     gram = product(inputs, inputs.mT.copy())  # (S, m, m); without the copy NumPy picks a slower routine
     gram *= product(by_hidden, by_hidden.mT.copy())
-    shortfall = (AIM - margin) * moving[:, None]
+    shortfall = (aim - margin) * moving[:, None]
     by_hidden *= least_pull(gram, shortfall[:, :, None])
     stack.w1 += product(inputs.mT, by_hidden)
 

@@ -70,13 +70,15 @@ def generalise(
 def push(stack: Stack, loads: Loads, few: Indices, budget: float, random: np.random.Generator, note: Note) -> Array:
     """Train in place until at most `few` images of each load are unlearnt, or for `budget` images. Returns margins."""
     xp = module_of(stack.w1)
-    adam, tightness, least, waited = Adam(stack), None, math.inf, 0
+    adam, tightness, least, waited, rate = Adam(stack), None, math.inf, 0, PUSH_RATE
     while True:
         margin = stack.margins(loads)
         errors = count_below(margin)
         note(errors)
         least, waited = (int(errors.sum()), 0) if errors.sum() < 0.9 * least else (least, waited + 1)
-        if (errors <= few).all() or budget <= 0 or waited >= 8:
+        if waited:  # many images that hardly move need longer steps, and a few that take turns need shorter ones
+            rate = min(1.5 * rate, 4 * PUSH_RATE) if errors.max() > PUSH_BATCH and waited < 5 else 0.6 * rate
+        if (errors <= few).all() or budget <= 0 or waited >= 10:
             return margin
         # An image stays tight for a while after it was lifted, and holds the boundary from its side.
         tightness = margin if tightness is None else xp.minimum(margin, tightness + np.float32(0.1))
@@ -92,7 +94,7 @@ def push(stack: Stack, loads: Loads, few: Indices, budget: float, random: np.ran
                 margin, by_hidden = margin_slopes(stack, inputs, shuffled.targets[:, places])
                 by_hidden *= (margin - np.float32(PUSH_AIM)).clip(-1, 0)[:, :, None] * moving
                 product(inputs.mT, by_hidden, out=adam.slope.w1)
-                adam.step(PUSH_RATE, first_layer_only=True)
+                adam.step(rate, first_layer_only=True)
 
 
 def _worth(loads: Loads, outputs: int) -> Array:

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pnw_hpc.errors import PNWError
-from pnw_hpc.network.corrector import AIM
 from pnw_hpc.network.inputs import Inputs
 from pnw_hpc.network.plain import MARGIN, Network, margins
 from pnw_hpc.network.stack import Indices
@@ -33,7 +32,7 @@ def isolate(
     chosen, gap = gaps.argmax(axis=1), gaps.max(axis=1, keepdims=True)
     peak = along[stubborn, chosen][:, None]
     w2 = np.zeros((len(stubborn), UNITS_PER_IMAGE, len(network.b2)))
-    w2[np.arange(len(stubborn)), :, targets[stubborn]] = (AIM - margin[stubborn, None]) / gap * [1, -2, 1]
+    w2[np.arange(len(stubborn)), :, targets[stubborn]] = (4 * MARGIN - margin[stubborn, None]) / gap * [1, -2, 1]
     network = Network(
         np.concatenate([network.w1, directions[:, chosen.repeat(UNITS_PER_IMAGE)]], axis=1),
         np.concatenate([network.b1, (gap * [1, 0, -1] - peak).ravel()]),

@@ -7,6 +7,7 @@ principal directions and the table of a full leg are not needed, and the other i
 import numpy as np
 
 from pnw_hpc.backend import Array, module_of, to_host
+from pnw_hpc.network.corrector import GENTLE_AIM
 from pnw_hpc.network.inputs import Inputs
 from pnw_hpc.network.plain import MARGIN, Network, margins
 from pnw_hpc.network.reduction import FROZEN, SQUARED_LENGTH
@@ -40,7 +41,7 @@ def nudge(network: Network, inputs: Inputs, rows: Indices, targets: Indices) -> 
     w1 = xp.concatenate([xp.eye(hidden, dtype=np.float32) / np.float32(FROZEN), xp.zeros((count, hidden), np.float32)])
     stack = Stack(w1[None], on_device.w2.T[None], on_device.b2[None, :, None])
     chunk = inputs.device.chunk // (4 * (hidden + count))
-    loads = Loads(table, xp.arange(len(rows))[None], wanted[None], xp.ones((1, len(rows)), bool), chunk)
+    loads = Loads(table, xp.arange(len(rows))[None], wanted[None], xp.ones((1, len(rows)), bool), chunk, GENTLE_AIM)
     steps = int(tunnel(stack, loads, margin[None], inputs.pulse).steps[0])
 
     change = whitening @ stack.w1[0, hidden:]  # (m, H)

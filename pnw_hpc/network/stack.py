@@ -28,6 +28,8 @@ class Loads:
     targets: Array  # (S, n)
     real: Array  # (S, n), false for the repeats
     chunk: int  # images to hold at once, over all the networks
+    # Where corrections take a margin: past what is needed, because a step is only linear and later steps disturb it.
+    aim: float = 1.0
 
     @property
     def length(self) -> int:

@@ -13,10 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pnw_hpc.backend import Array, module_of, to_host
+from pnw_hpc.network.corrector import GENTLE_AIM
 from pnw_hpc.network.generalising import generalise, push
 from pnw_hpc.network.inputs import Inputs
 from pnw_hpc.network.isolation import UNITS_PER_IMAGE, isolate
-from pnw_hpc.network.nudging import nudge
+from pnw_hpc.network.nudging import MOST_NUDGED, nudge
 from pnw_hpc.network.plain import MARGIN, Network, margins
 from pnw_hpc.network.reduction import SQUARED_LENGTH, Reduction
 from pnw_hpc.network.sgd import descend
@@ -153,10 +154,9 @@ def _nudged(inputs: Inputs, trainee: Trainee) -> Progress:
     assert before.network is not None
     found = None if before.isolated else nudge(before.network, inputs, trainee.rows, trainee.targets)
     if found is None:
-        return replace(before, scheduled=0.0)  # so much is new that the whole schedule is worth its time
-    return replace(
-        before, network=found[0], done=True, scheduled=1.0, tunneling_steps=before.tunneling_steps + found[1]
-    )
+        return before  # after a lesson, nothing of the schedule counts as done, so all of it comes next
+    learnt = replace(before, network=found[0], tunneling_steps=before.tunneling_steps + found[1], gdt_accuracy=1.0)
+    return replace(learnt, done=True, scheduled=1.0, setbacks=0, unlearnt=0)
 
 
 def _one_by_one(stacked: Network) -> list[Network]:
@@ -168,7 +168,7 @@ def _into_minor_directions(reduction: Reduction, stack: Stack, loads: Loads) -> 
     minor, xp = reduction.minor(), module_of(stack.w1)
     ratio = xp.concatenate([minor.scales / reduction.scales, xp.ones(1, np.float32)])
     stack.w1 /= ratio[:, None]
-    return minor, replace(loads, table=loads.table * ratio)
+    return minor, replace(loads, table=loads.table * ratio, aim=GENTLE_AIM)
 
 
 def _handover(trainee: Trainee) -> int:
@@ -183,6 +183,8 @@ def _remedy(before: Progress, after: Progress, stalled: bool, load: int, width: 
     helped = after.unlearnt < 0.8 * (before.unlearnt if before.setbacks else load)
     if after.unlearnt and helped and (after.wide or not stalled):
         return after
+    if after.epochs and after.unlearnt <= MOST_NUDGED and before.setbacks < 4:
+        return replace(after, nudged=True)
     if after.epochs or not after.wide:  # zero errors come before held-out scores
         return replace(after, wide=True, epochs=0)
     roomy = after.hidden >= min(load, max(64, 8 * load // width))  # then more units will not help

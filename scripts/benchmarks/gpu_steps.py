@@ -47,7 +47,7 @@ def _steps(images: np.ndarray, features: list[Feature], device: Device) -> Itera
     stepped, lifted = start.of(np.arange(4)), start.of(np.arange(4))
     Adam(stepped).epoch(loads, 0.01, 32)
     yield "four Adam steps", 2 * GATED, stepped.weights - start.weights  # its first step is the gradient's sign
-    lift(lifted, loads.inputs(), targets, xp.ones(4, bool))
+    lift(lifted, loads.inputs(), targets, xp.ones(4, bool), loads.aim)
     yield "corrector step", GATED, lifted.weights - start.weights
     yield "folded network", EXACT, reduction.fold(start, 125).w1
 

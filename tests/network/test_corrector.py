@@ -1,8 +1,10 @@
 import numpy as np
 from scipy.optimize import nnls
 
-from pnw_hpc.network.corrector import AIM, correct, least_pull, lift
+from pnw_hpc.network.corrector import correct, least_pull, lift
 from pnw_hpc.network.plain import MARGIN
+
+AIM = 1.0
 
 
 def test_the_solver_agrees_with_nonnegative_least_squares(random):
@@ -22,7 +24,7 @@ def test_a_lift_is_the_least_change_that_reaches_the_aim(random, make_stack, slo
         stack.w1[0][place] += 1e-6
         slope[place] = (slow_margins(stack, inputs, targets)[0, 0] - (AIM - 0.01)) / 1e-6
         stack.w1[...] = before
-    lift(stack, inputs, targets, np.array([True, False]))
+    lift(stack, inputs, targets, np.array([True, False]), AIM)
     np.testing.assert_allclose(stack.w1[0] - before[0], 0.01 * slope / (slope**2).sum(), atol=1e-7)
     np.testing.assert_array_equal(stack.w1[1], before[1])
 
