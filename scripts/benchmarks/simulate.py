@@ -5,7 +5,8 @@
 
 First some of the web's groups are really trained and repaired, on one core, on stand-in images of the right shape.
 Each group of the simulated web then replays the job times and the findings of one of those. FOLDER keeps the
-measurements, so with --seconds they can be made in portions. Exits 1 if PathMNIST misses its target.
+measurements, so with --seconds they can be made in portions. The machine must be idle, or messages seem slow.
+Exits 1 if PathMNIST misses its target.
 """
 
 import argparse
@@ -32,22 +33,23 @@ from pnw_hpc.cluster.launch import own_launcher
 from pnw_hpc.cluster.pieces import Pieces
 from pnw_hpc.cluster.simulation import Link, SimulatedRanks
 from pnw_hpc.cluster.worker import do
-from pnw_hpc.data import digests, read_split
+from pnw_hpc.data import Preparation, digests, fingerprint, read_split
 from pnw_hpc.features import Feature
 from pnw_hpc.network.plain import Network
-from pnw_hpc.network.training import Progress
-from pnw_hpc.store.certificate import Tally, recount
+from pnw_hpc.store.certificate import recount
 from pnw_hpc.store.certifying import save_certified
-from pnw_hpc.store.model_file import read_web, write_web
+from pnw_hpc.store.model import Model
+from pnw_hpc.store.model_file import read_uncertified, write_uncertified
 from pnw_hpc.web.architecture import Architecture, Group
 from pnw_hpc.web.jobs import Check, Leg, Trained
 from pnw_hpc.web.model import Voter, Web
 from pnw_hpc.web.presets import CHANNELS
 from pnw_hpc.web.repair import Findings
-from pnw_hpc.web.schedule import Schedule
+from pnw_hpc.web.schedule import plan_web
 from pnw_hpc.web.settings import Settings
-from pnw_hpc.web.training import train_web
+from pnw_hpc.web.training import run_schedules
 from pnw_hpc.work.bench import Workbench
+from pnw_hpc.work.classifier import Tally
 from pnw_hpc.work.examples import Examples
 from pnw_hpc.work.job import Job
 
@@ -63,6 +65,7 @@ class Case:
     labels: int
     side: int
     measured_groups: tuple[Group, ...]
+    measured_members: int  # of each of those. With fewer than all, a group needs more repair than it would.
     stand_in: Callable[["Case"], tuple[np.ndarray, np.ndarray]]
     ranks: tuple[int, ...]
 
@@ -100,10 +103,10 @@ def like_imagenet(case: Case) -> tuple[np.ndarray, np.ndarray]:
 
 CASES = {
     "pathmnist": Case(
-        Architecture(3, 6, 18), 188, 89_996, 9, 28, tuple(Group(klass, 0) for klass in range(3)), like_pathmnist,
-        (8, 16, 32, 64, 128),
+        Architecture(3, 6, 18), 188, 89_996, 9, 28, tuple(Group(klass, 0) for klass in range(3)), 18,
+        like_pathmnist, (8, 16, 32, 64, 128),
     ),
-    "imagenet": Case(Architecture(20, 2, 17), 256, 1_281_167, 1000, 30, (Group(0, 0),), like_imagenet, (64, 128, 256)),
+    "imagenet": Case(Architecture(20, 2, 17), 256, 1_281_167, 1000, 30, (Group(0, 0),), 4, like_imagenet, (64, 256)),
 }  # fmt: skip
 
 
@@ -132,7 +135,7 @@ def measure(case: Case, folder: Path, deadline: float) -> dict[str, Any]:
     images, labels = np.asarray(np.load(folder / "images.npy", mmap_mode="r")), np.load(folder / "labels.npy")
     began, examples = time.thread_time(), Examples.of(images, labels, {})
     measured["audit_seconds_per_image"] = (time.thread_time() - began) / len(images)
-    measured["digest_seconds_per_image"] = timed(digests, images) / len(images)
+    measured["digest_seconds_per_image"] = (timed(digests, images) + timed(fingerprint, images, labels)) / len(images)
     bench, pieces, peak = Workbench(images, folder, 0, CPU, 1, lambda: None), Pieces(folder, "measured"), [0]
     measured["reduction_seconds"] = [
         statistics.fmean(timed(bench.inputs(feature).reduction, wide) for feature in FEATURES.values())
@@ -140,7 +143,8 @@ def measure(case: Case, folder: Path, deadline: float) -> dict[str, Any]:
     ]
     threading.Thread(target=watch_memory, args=(peak,), daemon=True).start()
 
-    schedule = Schedule(case.settings, FEATURES, examples)
+    fewer = replace(case, architecture=replace(case.architecture, features=case.measured_members))
+    schedule = plan_web(fewer.settings, FEATURES, examples, 0)
     waiting: list[Any] = [leg for leg in schedule.start() if leg.member[:2] in case.measured_groups]
     while waiting:
         if time.monotonic() > deadline:
@@ -152,12 +156,13 @@ def measure(case: Case, folder: Path, deadline: float) -> dict[str, Any]:
         file.write_text(json.dumps(measured))
         waiting += schedule.trained(job, result) if isinstance(job, Leg) else schedule.checked(job, result)
 
-    web = blank_web(case)
-    write_web(folder / "web.h5", web, {}, {member: {} for member in web.voters})
-    measured["read_seconds"] = timed(read_web, folder / "web.h5")
-    measured["web_bytes"] = (folder / "web.h5").stat().st_size
-    (folder / "web.h5").unlink()
-    measured["recount_seconds_per_image"] = timed(recount, web, images[:512], labels[:512]) / 512
+    model, path = model_of(case, blank_web(case)), folder / "web.h5"
+    write_uncertified(path, model, {})
+    first, again = (timed(recount, model, images[:512], labels[:512, None], 1) for _ in range(2))
+    measured["recount_seconds_per_image"] = again / 512
+    measured["read_seconds"] = timed(read_uncertified, path) + max(first - again, 0)
+    measured["web_bytes"] = path.stat().st_size
+    path.unlink()
     measured["link"] = measure_link()
     file.write_text(json.dumps(measured))
     return measured
@@ -209,7 +214,13 @@ def blank_web(case: Case) -> Web:
         )
         for member in shape.members()
     }
-    return Web(shape, 0, (case.side, case.side, 3), np.arange(case.labels), ("",) * case.labels, voters)
+    label_sets = tuple(shape.label_set(klass, case.labels) for klass in range(shape.classes))
+    records = {member: {"load": 0.0} for member in voters}
+    return Web(np.arange(case.labels), ("",) * case.labels, 1.0, shape, label_sets, 0, voters, records)
+
+
+def model_of(case: Case, web: Web) -> Model:
+    return Model(Preparation((case.side, case.side, 3)), (web,))
 
 
 class Replay:
@@ -227,14 +238,16 @@ class Replay:
             return self._leg(rank, job)
         if isinstance(job, Check):
             return self._check(job)
-        labels = job.ceiling_labels
+        labels = job.ceilings[:, 0]
         seconds = len(labels) * self.measured["recount_seconds_per_image"]
-        return Tally(labels, np.ones(len(labels))), seconds + self._once((rank, "web"), self.measured["read_seconds"])
+        seconds += self._once((rank, "web"), self.measured["read_seconds"])
+        return [[Tally(labels, np.ones(len(labels)))]], seconds
 
     def _leg(self, rank: int, leg: Leg) -> tuple[Trained, float]:
         legs = [job for job in self._trace(leg.member.klass) if "member" in job]
         alike = [job for job in legs if job["round"] == leg.round] or [job for job in legs if job["round"]] or legs
-        own = [job for job in alike if job["member"] == leg.member.feature] or [job for job in alike if job["done"]]
+        place = leg.member.feature % self.case.measured_members
+        own = [job for job in alike if job["member"] == place] or [job for job in alike if job["done"]]
         model = own[min(self._legs[leg.member, leg.round], len(own) - 1)]
         self._legs[leg.member, leg.round] += 1
         rows, wide, size = len(leg.trainee.rows), leg.trainee.progress.wide, (model["units"], leg.trainee.outputs)
@@ -244,7 +257,7 @@ class Replay:
         # Views share the memory, but count in full in a message.
         network = Network(*(layer.view() for layer in self._networks[size]))
         first_use = self._once((rank, leg.feature.name, wide), self.measured["reduction_seconds"][wide])
-        progress = Progress(model["units"], network, model["done"], model["wide"])
+        progress = replace(leg.trainee.progress, network=network, done=model["done"], wide=model["wide"])
         return Trained(progress), model["seconds"] * rows / model["rows"] + first_use
 
     def _check(self, check: Check) -> tuple[Findings, float]:
@@ -273,12 +286,11 @@ def simulate(
     replay = Replay(case, measured)
     ranks = SimulatedRanks(count, replay, None if free else Link(*measured["link"]))
     crew, audit = Coordinator(ranks), case.images * measured["audit_seconds_per_image"]
-    trained = train_web(crew, examples, case.settings)
+    (web,) = run_schedules(crew, [plan_web(case.settings, FEATURES, examples, 0)])
     training = audit + ranks.now()
     first_pass = audit + max(event.end for event in crew.events if event.stage == "networks")
     with tempfile.TemporaryDirectory() as folder:
-        web = replace(trained.web, image_shape=(case.side, case.side, 3))
-        save_certified(crew, replace(trained, web=web), examples, "", {}, Path(folder) / "model.h5")
+        save_certified(crew, model_of(case, web), [examples], {}, Path(folder) / "model.h5")
         whole = audit + ranks.now() + case.images * measured["digest_seconds_per_image"]
     serial = {"own": ranks.own_seconds + whole - ranks.now(), "messages": ranks.message_seconds}
     return {"first_pass": first_pass, "training": training, "whole": whole, "load": replay.largest_load, **serial}
