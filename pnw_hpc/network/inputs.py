@@ -80,5 +80,6 @@ class Inputs:
         for part in self.batches(rows):
             self.xp.matmul(block_sums(self.take(rows[part]), reduction.halved), matrix, out=table[part])
             table[part] += offset
-        self._last = reduction, rows, table
+        if self.device.kind == "cpu":  # a GPU has no room for one table a feature, and its stacks share theirs
+            self._last = reduction, rows, table
         return table
