@@ -1,16 +1,23 @@
 """CSV files of predictions: our own, and MedMNIST's result file."""
 
 import csv
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from pnw_hpc.data.catalogue import catalogue
+from pnw_hpc.fuzzy.model import Explained
 from pnw_hpc.report.scores import Scores
 from pnw_hpc.store.model import Model
 from pnw_hpc.web.architecture import EXPAT
 from pnw_hpc.work.classifier import Classifier, Prediction
+
+FORMULA = re.compile(r" *[-=+@\t\r\n\uff0d\uff1d\uff0b\uff20]")  # the last four are the full-width forms
+NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
 
 
 def write_predictions(path: Path, model: Model, predictions: Sequence[Prediction], files: Sequence[str] | None) -> None:
@@ -36,6 +43,10 @@ def write_predictions(path: Path, model: Model, predictions: Sequence[Prediction
         columns += [
             (f"score_{name}", _rounded(each)) for name, each in zip(task.label_names, first.scores.T, strict=True)
         ]
+    if isinstance(first, Explained):
+        for rank, (rows, firing) in enumerate(zip(first.rule_rows.T, first.rule_firing.T, strict=True), start=1):
+            named = [row if row >= 0 else "" for row in rows.tolist()]
+            columns += [(f"rule{rank}_row", named), (f"rule{rank}_firing", _rounded(firing))]
     with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(name for name, _ in columns)
@@ -52,18 +63,31 @@ def write_result_file(
 ) -> Path:
     """`stem` is like bloodmnist_64_test. A row is an index, and then a score for each label or finding."""
     path = folder / f"{stem}_[AUC]{scores.auc or 0:.3f}_[ACC]{scores.accuracy:.3f}@{run}.csv"
-    table = (
-        np.stack([each.scores[:, -1] for each in predictions], axis=1) if model.finding_names else predictions[0].scores
-    )
+    if model.finding_names:
+        table = np.stack([each.scores[:, -1] for each in predictions], axis=1)
+    else:
+        table = _in_official_order(stem.split("_")[0], model.tasks[0], predictions[0].scores)
     with path.open("w", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows([index, *row] for index, row in enumerate(table.tolist()))
     return path
 
 
+def _in_official_order(flag: str, task: Classifier, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The evaluator takes a column's number for its label, but a model may lack labels, or number them otherwise."""
+    if flag not in catalogue():
+        return scores
+    official = catalogue()[flag].label_names
+    column_of = {text: value for value, name in official.items() for text in (str(value), name)}
+    if not column_of.keys() >= set(task.label_names):  # any file can be given an official name
+        return scores
+    table = np.zeros((len(scores), len(official)))
+    table[:, [column_of[name] for name in task.label_names]] = scores
+    return table
+
+
 def as_text(cell: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
-    is_number = cell.removeprefix("-").isdecimal()
-    return f"'{cell}" if cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) and not is_number else cell
+    return f"'{cell}" if FORMULA.match(cell) and not NUMBER.fullmatch(cell) else cell
 
 
 def _rounded(values: Any) -> Any:

@@ -78,8 +78,8 @@ def _score_task(
         return shares
 
     recalls = {value: share(values == value) for value in np.union1d(values, task.labels).tolist()}
-    # Of two labels, the higher one's score says it all.
-    ranked = list(enumerate(task.labels))[len(task.labels) == 2 :]
+    # Of two labels, the higher one's score says it all, unless the data has a third.
+    ranked = list(enumerate(task.labels))[len(task.labels) == len(recalls) == 2 :]
     aucs = [_auc(prediction.scores[:, place], values == value, weights) for place, value in ranked]
     labels = [
         LabelScores(
