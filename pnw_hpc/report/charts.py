@@ -29,7 +29,7 @@ class Axis:
         power = 10 ** math.floor(math.log10(span / unit / 5))
         step = next(power * each for each in (1, 2, 5, 10) if span / unit / (power * each) <= 5)
         numbers = range(math.ceil(self.low / unit / step), math.floor(self.high / unit / step) + 1)
-        return [Tick(round(100 * self.share(n * step * unit), 2), f"{n * step:g} {name}") for n in numbers]
+        return [Tick(round(100 * self.share(n * step * unit), 2), f"{n * step:.12g} {name}") for n in numbers]
 
 
 def line_path(points: Iterable[tuple[float, float]]) -> str:

@@ -59,21 +59,23 @@ def gather(
 
 
 def _training_data(folder: RunFolder, saved: SavedModel, address: str) -> TrainingData:
-    settings, like = saved.settings, saved.model.preparation
-    # The images may exceed memory, and a cluster's temporary folder.
-    with TemporaryDirectory(prefix="pnw-report-", dir=folder.path, ignore_cleanup_errors=True) as name:
-        scratch = Path(name)
+    # The images may exceed memory, and a cluster's temporary folder. NFS removes a file only once it is unmapped.
+    with TemporaryDirectory(prefix="pnw-report-", dir=folder.path) as scratch:
         try:
-            unpacked = scratch / "images.npy"
-            split = read_split(address, settings["splits"], size=settings["size"], unpack_to=unpacked, like=like)
-            data = Labelled.of(split, len(saved.model.tasks))
-            if fingerprint(data.images, data.columns) != settings["fingerprint"]:
-                return TrainingData("changed", f"{address} has changed since this run was trained on it.")
-            if not len(saved.certificate.unavoidable_rows):
-                return TrainingData("unchanged")
-            if settings.get("lessons"):
-                there = replace(saved, settings=settings | {"data": address})
-                data = apply_lessons(*earlier_data(folder, there, scratch)).data
+            return _inspect(folder, saved, address, Path(scratch))
         except InputError as error:
             return TrainingData("unreadable", str(error))
-        return TrainingData("unchanged", "", *double_labels(saved, data, split.files or ()))
+
+
+def _inspect(folder: RunFolder, saved: SavedModel, address: str, scratch: Path) -> TrainingData:
+    settings, like = saved.settings, saved.model.preparation
+    split = read_split(address, settings["splits"], size=settings["size"], unpack_to=scratch / "images.npy", like=like)
+    data = Labelled.of(split, len(saved.model.tasks))
+    if fingerprint(data.images, data.columns) != settings["fingerprint"]:
+        return TrainingData("changed", f"{address} has changed since this run was trained on it.")
+    if not len(saved.certificate.unavoidable_rows):
+        return TrainingData("unchanged")
+    if settings.get("lessons"):
+        there = replace(saved, settings=settings | {"data": address})
+        data = apply_lessons(*earlier_data(folder, there, scratch)).data
+    return TrainingData("unchanged", "", *double_labels(saved, data, split.files or ()))

@@ -38,8 +38,6 @@ def render(evidence: Evidence, title: str, *, images: bool) -> str:
         loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     environment.filters.update(wording.FILTERS)
     environment.globals.update(side=SIDE, zip=zip)

@@ -29,13 +29,13 @@ def error_chart(call: Call) -> ErrorChart | None:
     traced = [event for event in traced if event.stage in WEB_STAGES] or traced  # trials are not the model
     if not traced:
         return None
-    time = Axis(min(event.start for event in traced), max(event.end for event in traced))
+    moments = [_moment(event, share) for event in traced for _, share, _ in event.trace]
+    time = Axis(min(moments), max(moments))
     most = max(1, *(wrong for event in traced for _, _, wrong in event.trace))
     height = Axis(math.log1p(most), 0)
 
     def point(event: Event, share: float, wrong: int) -> tuple[float, float]:
-        moment = event.start + share * (event.end - event.start)
-        return SIDE * time.share(moment), SIDE * height.share(math.log1p(wrong))
+        return SIDE * time.share(_moment(event, share)), SIDE * height.share(math.log1p(wrong))
 
     checks = [point(event, share, wrong) for event in traced for phase, share, wrong in event.trace if phase == VOTE]
     legs = [event for event in traced if event.trace[0][0] != VOTE]
@@ -61,3 +61,7 @@ def error_chart(call: Call) -> ErrorChart | None:
         len(names),
         len(drawn),
     )
+
+
+def _moment(event: Event, share: float) -> float:
+    return event.start + share * (event.end - event.start)

@@ -19,8 +19,8 @@ def figure(value: float | None) -> str:
     return "–" if value is None else ">0.999" if 0.9995 <= value < 1 else f"{value:.3f}"
 
 
-def percent(share: float) -> str:
-    return f"{math.floor(share * 1000 + 1e-9) / 10:g}%"  # down, for the same reason
+def percent(share: float, decimals: int = 0) -> str:
+    return f"{math.floor(100 * share * 10**decimals + 1e-6) / 10**decimals:g}%"  # down, for the same reason
 
 
 def duration(seconds: float) -> str:
