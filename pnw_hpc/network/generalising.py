@@ -22,8 +22,10 @@ RATE, WARM_UP = 0.006, 0.1  # the rate rises for this share of the schedule, and
 NOISE, DROPOUT, SMOOTHING, DECAY = 0.17, 0.2, 0.2, 0.2
 BALANCE = 0.5  # an image weighs its label's count to the power of minus this
 FEWEST_STEPS = 600
+LARGE_LOAD = 20_000  # images, which bear larger batches and need less noise
 POOL = 4096  # rows of noise and of dropout masks, drawn once. Each step takes a random window.
 PUSH_RATE, PUSH_AIM, PUSH_BATCH = 0.0005, 0.5, 256
+FASTEST_PUSH = 0.002
 
 
 def generalise(
@@ -32,13 +34,14 @@ def generalise(
     """Train in place from the share `done` of the schedule, for at most `budget` images. Returns the share reached."""
     xp = module_of(stack.w1)
     length, (_, width, hidden), outputs = loads.length, stack.w1.shape, stack.w2.shape[1]
-    batch = min(length, 256 if length > 20_000 else 128, max(32, length // 16))
+    large = length > LARGE_LOAD
+    batch = min(length, 256 if large else 128, max(32, length // 16))
     steps = length // batch
     epochs = max(epochs, math.ceil(FEWEST_STEPS / steps))
     first = round(done * epochs)
     stop = min(epochs, first + max(int(budget / length), 1))
     pool = min(POOL, 4 * length) + batch
-    noise = random.standard_normal((pool, width), np.float32) * np.float32(NOISE)
+    noise = random.standard_normal((pool, width), np.float32) * np.float32(0.7 * NOISE if large else NOISE)
     noise[:, -1] = 0  # the input that is always 1
     masks = (random.random((pool, hidden), np.float32) >= DROPOUT) / np.float32(1 - DROPOUT)
     noise, masks, worth = xp.asarray(noise), xp.asarray(masks), _worth(loads, outputs)
@@ -77,7 +80,7 @@ def push(stack: Stack, loads: Loads, few: Indices, budget: float, random: np.ran
         note(errors)
         least, waited = (int(errors.sum()), 0) if errors.sum() < 0.9 * least else (least, waited + 1)
         if waited:  # many images that hardly move need longer steps, and a few that take turns need shorter ones
-            rate = min(1.5 * rate, 4 * PUSH_RATE) if errors.max() > PUSH_BATCH and waited < 5 else 0.6 * rate
+            rate = min(1.5 * rate, FASTEST_PUSH) if errors.max() > PUSH_BATCH and waited < 5 else 0.6 * rate
         if (errors <= few).all() or budget <= 0 or waited >= 10:
             return margin
         # An image stays tight for a while after it was lifted, and holds the boundary from its side.
