@@ -36,6 +36,12 @@ def test_a_profile_reads_the_same_however_it_was_saved(tmp_path, options):
     assert read(tmp_path, SITE, **options) == expected
 
 
+def test_the_guide_shows_a_sound_profile_and_names_every_setting(tmp_path):
+    guide = (Path(__file__).parents[2] / "docs/clusters.md").read_text()
+    assert read(tmp_path, guide.split("```toml")[1].split("```")[0]).time == 4 * 60
+    assert all(f"| `{key}` |" in guide for key in READERS)
+
+
 def test_flags_replace_settings_and_add_to_lists(tmp_path):
     profile = read(tmp_path, SITE).updated({"nodes": "5", "gpus-per-node": "0", "setup": ["echo hi"]}, str)
     assert (profile.nodes, profile.gpus, profile.account, profile.setup[1:]) == (
