@@ -9,6 +9,8 @@ def test_a_submitted_job_is_what_the_profile_and_the_dry_run_say(task, tmp_path)
     run = tmp_path / 'it\'s a "run" #1; $(touch hacked) `touch hacked` é'
     flags = "--profile", tmp_path / "site.toml", "--time", "1:00:00", "--partition", "main"
     flags += "--account", "lab", "--sbatch", "comment='two words'"
+    for name in filter(lambda name: name.startswith("OPENBLAS_"), os.environ):  # the job gets no environment
+        flags += "--setup", f"export {name}={os.environ[name]}"
     script = pnw("submit", task.data, "--out", run, *SETTINGS, *flags, "--dry-run").stdout
     assert not run.exists()
 
