@@ -6,9 +6,13 @@ import re
 from typing import Any
 
 import psutil
-from mpi4py import MPI
+
+from pnw_hpc.cluster.world import srun_variables
 
 if __name__ == "__main__":
+    os.environ.update(srun_variables())
+    from mpi4py import MPI
+
     name, version = MPI.get_vendor()
     mapped: list[Any] = getattr(psutil.Process(), "memory_maps", list)()  # macOS does not tell
     library = next((each.path for each in mapped if re.search(r"/libmpi\w*\.so", each.path)), "")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pnw_hpc.cluster.launch import own_mpiexec
 from pnw_hpc.errors import InputError
 
 STALE_SECONDS = 3.0  # a rank maps its segment as soon as it has made it
@@ -25,6 +26,7 @@ class World:
 def join_world(launched: int | None) -> World:
     if launched is None or launched == 1:
         return World()
+    os.environ.update(srun_variables())
     if "SLURM_RESTART_COUNT" in os.environ:
         _clear_stale_segments()
     try:
@@ -48,6 +50,13 @@ def join_world(launched: int | None) -> World:
     for segment in segments:
         segment.unlink(missing_ok=True)
     return World(pkl5.Intracomm(comm), comm.rank, comm.size, node.rank, node.size)
+
+
+def srun_variables() -> dict[str, str]:
+    """Over UCX, the mpich package's addresses now and then overflow the 1,024 bytes of a request to Slurm's PMI."""
+    overruled = any(name in os.environ for name in ("MPI4PY_LIBMPI", "MPI4PY_MPIABI", "MPIR_CVAR_CH4_NETMOD"))
+    by_srun = "SLURM_STEP_NUM_TASKS" in os.environ and "MPI_LOCALNRANKS" not in os.environ
+    return {"MPIR_CVAR_CH4_NETMOD": "ofi"} if by_srun and own_mpiexec().exists() and not overruled else {}
 
 
 def _mapped_segments(process: Path) -> set[Path]:

@@ -62,6 +62,15 @@ def test_srun_without_pmi_is_refused_before_anything_is_written(task, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def test_no_request_of_mpi_can_overflow_slurms_pmi():
+    """An address that is sent in segments fills them to the limit, unless it happens to compress well."""
+    joining = "from pnw_hpc.cluster.world import join_world; join_world(2)"
+    done = srun("--nodes=2", "--mpi=pmi2", "--export=ALL,PMI_DEBUG=1", "python", "-c", joining)
+    assert done.returncode == 0
+    assert "cmd=put" in done.stdout + done.stderr
+    assert "value=segments" not in done.stdout + done.stderr
+
+
 SLOW_TO_EXIT = """
 import os, sys, time
 from pnw_hpc.cli import main
