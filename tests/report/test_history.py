@@ -82,3 +82,12 @@ def test_time_ticks_are_few_distinct_and_on_the_axis(start, span):
     ticks = Axis(start, start + span).time_ticks()
     assert 1 <= len({tick.text for tick in ticks}) == len(ticks) <= 6
     assert all(0 <= tick.percent <= 100 for tick in ticks)
+
+
+def test_a_real_run_leaves_a_history_that_can_be_drawn(runs):
+    history = read_history(runs("taught") / "pnw-history.jsonl")
+    assert (len(history.calls), history.damaged) == (2, 0)
+    chart = error_chart(history.calls[0])
+    assert chart.lines.keys() >= {"sgd", "repair"}
+    assert chart.checks
+    assert chart.networks == 8

@@ -63,7 +63,7 @@ def test_training_images_never_pass_as_held_out(plain, tmp_path):
     mixed = np.concatenate([old[:20], new]), np.concatenate([old_labels[:20], labels])
     facts, text = report(plain, "--data", save(tmp_path / "mixed.npz", test=mixed))
     assert (alone["split"], facts["seen_in_training"], facts["held_out"]) == ("val", 20, alone["held_out"])
-    assert "Left out: 20 images of these 50" in text
+    assert "Left out: 20 images of the 50" in text
     assert min(map(int, re.findall(r"<figcaption>Row (\d+)", text))) >= 20
 
     spent = save(tmp_path / "spent.npz", test=(old, old_labels), val=(new, labels))
