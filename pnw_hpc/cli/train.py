@@ -30,7 +30,7 @@ def request_from(arguments: Namespace) -> "Request":
 
     refuse_idle_flags(arguments)
     if arguments.method == "fuzzy":
-        own = {name: getattr(arguments, name) for name in (*FUZZY_FLAGS, "features", "seed", "findings")}
+        own = {name: getattr(arguments, name) for name in (*FUZZY_FLAGS, "features", "effort", "seed", "findings")}
         return Request(arguments.data, arguments.size, arguments.splits, FuzzyChoices.parse(**own))
     flags = {name: getattr(arguments, name) for name in ("hidden", "preset", "seed", "findings", "effort")}
     choices = Choices.parse(arguments.arch, arguments.features, **flags)

@@ -50,6 +50,7 @@ class NeuroFuzzyClassifier(Estimator):
         self,
         *,
         features: str | Sequence[str] | None = None,
+        effort: str | None = None,
         width: float | None = None,
         threshold: float | None = None,
         ridge: float | None = None,
@@ -67,7 +68,7 @@ class NeuroFuzzyClassifier(Estimator):
     ) -> None:
         self.features, self.width, self.threshold, self.ridge, self.rules = features, width, threshold, ridge, rules
         self.partitioning, self.membership, self.solver = partitioning, membership, solver
-        self.forgetting, self.passes, self.blur = forgetting, passes, blur
+        self.forgetting, self.passes, self.blur, self.effort = forgetting, passes, blur, effort
         self.image_shape, self.random_state, self.n_jobs, self.device = image_shape, random_state, n_jobs, device
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
@@ -116,7 +117,7 @@ class NeuroFuzzyClassifier(Estimator):
         self.chosen_ = [task.summary() for task in saved.model.tasks if isinstance(task, FuzzyClassifier)]
 
     def _choices(self, seed: int) -> FuzzyChoices:
-        return FuzzyChoices.parse(self.features, seed=seed, **{name: getattr(self, name) for name in SETTINGS})
+        return FuzzyChoices.parse(self.features, effort=self.effort, seed=seed, **{name: getattr(self, name) for name in SETTINGS})
 
     @classmethod
     def _with_settings(cls, settings: dict[str, Any]) -> Self:

@@ -46,9 +46,12 @@ def emphasis_of(labels: Indices) -> Matrix:
     return emphasis
 
 
-def interpolate(firing: Matrix, targets: Matrix, ridge: float) -> Matrix:
+def interpolate(firing: Matrix, targets: Matrix, ridge: float, *, definite: bool) -> Matrix:
     """Weights (h, K) for rules that fire like this (h, h) on their own samples: kernel ridge regression."""
     system = firing + 1  # the 1 stands for the bias
+    if not definite:  # a ridge would push the negative eigenvalues towards zero
+        sizes, directions = np.linalg.eigh(system)
+        return np.asarray(directions / (sizes + np.copysign(ridge, sizes)) @ (directions.T @ targets))
     system[np.diag_indices_from(system)] += ridge
     weights: Matrix = np.linalg.solve(system, targets)
     return weights

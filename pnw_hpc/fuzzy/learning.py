@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from pnw_hpc.backend import to_host
 from pnw_hpc.data import digests
 from pnw_hpc.features import Feature
+from pnw_hpc.fuzzy import online
 from pnw_hpc.fuzzy.batch import Firing, emphasis_of, refit
 from pnw_hpc.fuzzy.mending import mend
 from pnw_hpc.fuzzy.model import FuzzyClassifier, Ledger
 from pnw_hpc.fuzzy.settings import MOST_RULES
-from pnw_hpc.fuzzy.system import Samples, System, after_pass, new_centres, with_rules_at
+from pnw_hpc.fuzzy.system import Samples, System, new_centres, with_rules_at
 from pnw_hpc.fuzzy.training import Solved, classifier_of, wrong_rows
 from pnw_hpc.network.inputs import Inputs
 from pnw_hpc.network.plain import MARGIN, margins
@@ -99,7 +101,10 @@ def follow_stream(old: FuzzyClassifier, examples: Examples, inputs: Inputs) -> F
         grown = with_rules_at(replace(system, recipe=replace(system.recipe, solver="online")), centres)
         rows = np.concatenate([system.rules.rows, ledger.samples + centres.rows])
         system = replace(system, rules=replace(grown.rules, rows=rows), weights=grown.weights)
-    system = after_pass(system, Firing(system.rules, inputs, samples.rows), samples.labels)
+    for part, signals in Firing(system.rules, inputs, samples.rows):
+        seen = to_host(signals), samples.labels[part]
+        weights, energy = online.update(system.weights, system.energy, *seen, system.recipe.forgetting, centred=True)
+        system = replace(system, weights=weights, energy=energy)
     ledger = Ledger(
         ledger.samples + len(keys), np.concatenate([ledger.rule_digests, keys[centres.rows]]), ledger.missed
     )

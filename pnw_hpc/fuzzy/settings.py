@@ -16,7 +16,7 @@ from pnw_hpc.fuzzy.recipe import SOLVERS, Recipe
 from pnw_hpc.fuzzy.rules import MEMBERSHIPS
 
 MOST_RULES = 8192
-ONLINE_WIDTH = 1.5  # the online update is slow where all rules fire alike
+ONLINE_WIDTH = 0.7  # the online update is slow where all rules fire alike
 NAMED = {"partitioning": PARTITIONS, "membership": tuple(MEMBERSHIPS), "solver": SOLVERS}
 RANGES = {
     "width": (0.01, 30),

@@ -91,7 +91,10 @@ def with_rules_at(system: System, samples: Samples) -> System:
     if recipe.solver == "batch":
         firing = rules.levels(Points(values).squared_distances(values))
         expected = weights = interpolate(
-            firing, targets - rules.fire(values) @ system.weights, recipe.ridge / recipe.flatness
+            firing,
+            targets - rules.fire(values) @ system.weights,
+            recipe.ridge / recipe.flatness,
+            definite=recipe.membership == "gaussian",
         )
     else:
         expected, weights = targets, np.zeros_like(targets)
@@ -105,17 +108,10 @@ def tuned(system: System, firing: Firing, labels: Indices) -> System:
     if recipe.solver == "batch":
         weights, _ = refit(firing, system.weights, system.targets(labels), emphasis_of(labels), recipe.damping)
         return replace(system, weights=weights)
-    random = np.random.default_rng(firing.inputs.seed)
+    random, weights, energy = np.random.default_rng(firing.inputs.seed), system.weights, system.energy
     for _ in range(recipe.passes):
-        system = after_pass(system, firing, labels, random)
-    return system
-
-
-def after_pass(system: System, firing: Firing, labels: Indices, random: np.random.Generator | None = None) -> System:
-    """One online update for each row: in their order, or shuffled within each block."""
-    weights, energy = system.weights, system.energy
-    for part, signals in firing:
-        order = random.permutation(len(signals)) if random else slice(None)
-        signals = to_host(signals)[order]
-        weights, energy = online.update(weights, energy, signals, labels[part][order], system.recipe.forgetting)
+        for part, signals in firing:
+            order = random.permutation(len(signals))
+            shuffled = to_host(signals)[order], labels[part][order]
+            weights, energy = online.update(weights, energy, *shuffled, recipe.forgetting)
     return replace(system, weights=weights, energy=energy)

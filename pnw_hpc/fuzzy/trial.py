@@ -23,6 +23,7 @@ from pnw_hpc.work.job import Crew, Job, run_all
 FOLDS, MOST_ROWS = 5, 500
 WIDTHS, RIDGES, THRESHOLDS = (6.0, 3.0, 1.5, 0.7, 0.3), (0.005, 0.5), (1.0, 0.5, 0.25)
 CLEARLY = 0.97  # a width or a ridge replaces the default only if it scales the loss by this, since few images mislead
+AS_GOOD = 0.005  # the loss that at most half the rules may cost
 SCALES = 2.0 ** (np.arange(-24, 25) / 4)
 TURNED_SPREAD = 1000.0
 
@@ -109,12 +110,14 @@ def choose(
     def tried(name: str, values: Sequence[float]) -> list[tuple[Recipe, Verdict]]:
         others = [replace(recipe, **{name: each}) for each in values if each != getattr(recipe, name)]  # type: ignore[arg-type]
         others = others if name in settings.open else []
-        return list(zip(others, run_all(crew, [Trial(feature, each, rows, labels) for each in others]), strict=True))
+        verdicts = run_all(crew, [Trial(feature, each, rows, labels) for each in others])
+        guessing = np.log(labels.max() + 1)
+        return [pair for pair in zip(others, verdicts, strict=True) if pair[1].loss < CLEARLY * guessing]
 
     for name, values in (("width", WIDTHS), ("ridge", RIDGES)):
         better = [pair for pair in tried(name, values) if pair[1].loss < CLEARLY * best.loss]
         recipe, best = min(better, key=lambda pair: pair[1].loss, default=(recipe, best))
     # The threshold falls until recognition is as good as with a rule at every image.
-    lean = (pair for pair in tried("threshold", THRESHOLDS) if pair[1].rules < 0.9 * best.rules)
-    recipe, best = next((pair for pair in lean if pair[1].loss <= best.loss), (recipe, best))
+    lean = (pair for pair in tried("threshold", THRESHOLDS) if pair[1].rules < best.rules / 2)
+    recipe, best = next((pair for pair in lean if pair[1].loss <= best.loss + AS_GOOD), (recipe, best))
     return feature, replace(recipe, gain=recipe.gain * best.scale) if recipe.solver == "batch" else recipe
