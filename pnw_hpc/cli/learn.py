@@ -19,4 +19,4 @@ def run(arguments: Namespace) -> int:
         request = LessonRequest(arguments.data, arguments.split, arguments.size, arguments.earlier)
         return learn_run(request, RunFolder(arguments.run), ranks, watcher)
 
-    return run_on_ranks(arguments, arguments.run, task)
+    return run_on_ranks(arguments, arguments.run, task, brief=True)

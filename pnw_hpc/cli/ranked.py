@@ -21,14 +21,17 @@ if TYPE_CHECKING:
 type Task = Callable[[Ranks, Watcher], Outcome]
 
 
-def run_on_ranks(arguments: Namespace, folder: Path, task: Task) -> int:
+def run_on_ranks(arguments: Namespace, folder: Path, task: Task, brief: bool = False) -> int:
+    """A `brief` task that is run alone takes a thread for each core, because ranks would take too long to start."""
     stop = Stop()
     stop.on_signals()
     one_blas_thread()
-    launched = launched_ranks()
+    launched, threads = launched_ranks(), 1
     if launched is None and (count := arguments.ranks or default_ranks(arguments.device)) > 1:
         stop.check()
-        return start_ranks(count, arguments.argv)
+        if arguments.ranks or not brief:
+            return start_ranks(count, arguments.argv)
+        threads = count
 
     from pnw_hpc.cluster.ranks import Ranks, serve_coordinator
     from pnw_hpc.cluster.world import join_world
@@ -42,7 +45,7 @@ def run_on_ranks(arguments: Namespace, folder: Path, task: Task) -> int:
         serve_coordinator(world, arguments.device, stop)
         return 0  # rank 0 speaks for the job
 
-    ranks, progress = Ranks(world, arguments.device, stop), open_progress()
+    ranks, progress = Ranks(world, arguments.device, stop, threads), open_progress()
     try:
         if arguments.ranks not in (None, world.size):
             raise InputError(f"--ranks is {arguments.ranks}, but the launcher started {world.size}. Leave --ranks out.")

@@ -63,9 +63,7 @@ def learn_run(request: LessonRequest, folder: RunFolder, ranks: Ranks, watcher: 
             watcher.say("The model knows all these images already, with these labels.")
             folder.pending.unlink(missing_ok=True)
             StatusWriter(folder, networks).finish()
-            return Outcome(
-                saved, len(ranks.devices), device, lesson={"new_images": 0, "relabelled": 0, "new_labels": []}
-            )
+            return Outcome(saved, ranks.world.size, device, lesson={"new_images": 0, "relabelled": 0, "new_labels": []})
         folder.write(folder.pending, dataclasses.asdict(request))
         mark = fingerprint(taught.data.images, taught.data.columns)
         with shift(folder, ranks, watcher, networks, record.settings["seed"], mark) as crew:
@@ -79,7 +77,7 @@ def learn_run(request: LessonRequest, folder: RunFolder, ranks: Ranks, watcher: 
             )  # fmt: skip
             folder.write(folder.record, record.as_json())
             folder.pending.unlink()
-        return Outcome(saved, crew.size, device, seconds, crew.events, teaching.facts)
+        return Outcome(saved, ranks.world.size, device, seconds, crew.events, teaching.facts)
 
 
 def restore_run(folder: RunFolder) -> SavedModel:

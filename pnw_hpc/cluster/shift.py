@@ -22,7 +22,8 @@ def shift(
 ) -> Iterator[Coordinator]:
     """The images must be unpacked by now. Once the work is done, the pieces are of no more use."""
     count, device = len(ranks.devices), ranks.devices[0]
-    watcher.say(f"{count} rank{'s' * (count > 1)} on the {device.kind.upper()}: {device.reason}.")
+    workers = "thread" if count > ranks.world.size else "rank"
+    watcher.say(f"{count} {workers}{'s' * (count > 1)} on the {device.kind.upper()}: {device.reason}.")
     status = StatusWriter(folder, networks)
     crew = Coordinator(ranks, watcher, status)
     try:

@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import os
+import resource
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,7 +12,7 @@ import numpy as np
 
 from pnw_hpc.data import Split
 from pnw_hpc.errors import InputError
-from pnw_hpc.features import check_feature, is_view
+from pnw_hpc.features import Feature, check_feature, is_view
 from pnw_hpc.features.defaults import candidates
 from pnw_hpc.network.training import Progress
 from pnw_hpc.web.architecture import Architecture
@@ -18,6 +20,7 @@ from pnw_hpc.web.presets import paper_preset
 
 LARGEST_DEFAULT_LOAD = 100_000  # groups cost held-out accuracy, so by default they split only what is larger
 MOST_HIDDEN = 65_536
+MODEL_COPIES = 3  # on rank 0: as trained, as read back from the file, and side by side for the vote
 
 
 class Effort(NamedTuple):
@@ -39,6 +42,18 @@ class Settings:
     tasks: int = 1  # the findings that get a web each
     epochs: int = 0  # of regularised SGD
     rivals: tuple[tuple[str, ...], ...] = ()  # other features, one of which a trial may prefer
+
+    def check_memory(self, shape: tuple[int, ...]) -> None:
+        """Refuse at once a web that this machine could not hold, rather than be killed hours later."""
+        inputs = [math.prod(Feature(name).shape(shape)) if is_view(name) else 512 for name in self.features]
+        size = 4 * self.hidden * sum(inputs) * self.networks // len(inputs)
+        limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+        memory = min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), limit if limit > 0 else math.inf)
+        if MODEL_COPIES * size > memory:
+            raise InputError(
+                f"This web's weights take {size / 1e9:,.1f} GB or more, training needs {MODEL_COPIES} times that, and "
+                f"there is {memory / 1e9:,.1f} GB of memory. Lower --hidden, --arch or --size."
+            )
 
     def untrained(self) -> Progress:
         return Progress(self.hidden, epochs=self.epochs)
@@ -139,4 +154,6 @@ class Choices:
         first, *others = (tuple(itertools.islice(itertools.cycle(names), architecture.features)) for names in lists)
         for feature in first:
             check_feature(feature, shape)
-        return Settings(architecture, self.hidden or hidden, first, self.seed, tasks, effort.epochs, tuple(others))
+        settings = Settings(architecture, self.hidden or hidden, first, self.seed, tasks, effort.epochs, tuple(others))
+        settings.check_memory(shape)
+        return settings

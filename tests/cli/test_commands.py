@@ -99,6 +99,7 @@ def test_splits_all_trains_on_every_image(trained, tmp_path):
         (["--arch", "2x3"], "C-G-F"),
         (["--arch", "5-1-1"], "only 4 labels"),
         (["--hidden", "0"], "--hidden 1 to"),
+        (["--hidden", "60000", "--arch", "4-1000-25"], "GB of memory"),
         (["--features", "pixles"], "No feature is named"),
         (["--features", "red"], "colour"),
         (["--preset", "paper"], "MedMNIST"),
