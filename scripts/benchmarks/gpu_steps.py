@@ -1,6 +1,7 @@
 """Each step of training and prediction, on a device and on the CPU, from the same inputs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from pnw_hpc.backend import CPU, Array, Device, to_host
 from pnw_hpc.features import TRANSFORMS, Feature, fit_feature
 from pnw_hpc.network.corrector import lift
 from pnw_hpc.network.inputs import Inputs
-from pnw_hpc.network.reduction import Reduction
 from pnw_hpc.network.sgd import Adam, gradient
 from pnw_hpc.network.stack import Loads, Stack
 from pnw_hpc.web.vote import seeded_draw, vote
@@ -32,7 +32,7 @@ def _steps(images: np.ndarray, features: list[Feature], device: Device) -> Itera
     inputs, rows = Inputs(images, 0, device), np.arange(len(images))
     yield "principal directions", TF32, inputs.reduction(wide=False).scales  # a direction's sign is arbitrary
     known = Inputs(images, 0).reduction(wide=False)
-    reduction = Reduction(known.shape, known.halved, *map(xp.asarray, (known.mean, known.directions, known.scales)))
+    reduction = replace(known, **{name: xp.asarray(getattr(known, name)) for name in ("mean", "directions", "scales")})
     table = inputs.table(rows, reduction)
     yield "reduced images", EXACT, table
 
