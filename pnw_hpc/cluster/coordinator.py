@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from pnw_hpc.backend import Device
+from pnw_hpc.cluster.parking import fetched
 from pnw_hpc.cluster.worker import Done
 from pnw_hpc.work.job import Follow, Job, Trace
 
@@ -54,6 +55,10 @@ class Coordinator:
     @property
     def size(self) -> int:
         return len(self.workers.devices)
+
+    def fetch[Thing](self, thing: Thing) -> Thing:
+        whole: Thing = fetched(thing)
+        return whole
 
     def say(self, line: str) -> None:
         for watcher in self.watchers:

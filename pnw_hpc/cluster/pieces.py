@@ -8,23 +8,24 @@ import dataclasses
 import json
 import secrets
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from xxhash import xxh3_128
+from xxhash import xxh3_64_intdigest, xxh3_128
 
+from pnw_hpc.cluster.parking import SMALLEST_BYTES, Parked
 from pnw_hpc.work.job import Job
 
 CHECKSUM_BYTES = 16
 
 
 class Pieces:
-    def __init__(self, folder: Path, context: str) -> None:
+    def __init__(self, folder: Path, context: str, parks: bool = False) -> None:
         """`context` names all that results depend on besides their jobs."""
-        self.folder, self.context = folder, context
+        self.folder, self.context, self.parks = folder, context, parks
 
     def path(self, job: Job[Any]) -> Path:
         digest = xxh3_128(self.context.encode())
@@ -45,8 +46,15 @@ class Pieces:
             unfinished.unlink(missing_ok=True)
             raise
 
-    def load(self, path: Path, kind: type) -> Any:
-        """None if it is missing or damaged."""
+    def load(self, path: Path, kind: type, parked: bool = False) -> Any:
+        """None if it is missing or damaged. If `parked`, its large arrays stay in the file."""
+
+        def array(dtype: str, shape: list[int], offset: int, size: int) -> Any:
+            values = np.frombuffer(content, dtype, size, start + offset).reshape(shape)
+            if parked and values.nbytes >= SMALLEST_BYTES:
+                return Parked(path, start + offset, dtype, tuple(shape), xxh3_64_intdigest(values.data))
+            return values.copy()
+
         try:
             content = path.read_bytes()
             checksum = xxh3_128(path.name.encode())
@@ -54,7 +62,7 @@ class Pieces:
             if checksum.digest() != content[-CHECKSUM_BYTES:]:
                 return None
             start = content.index(b"\n") + 1
-            return _rebuild(json.loads(content[:start]), kind, memoryview(content)[start:])
+            return _rebuild(json.loads(content[:start]), kind, array)
         except (OSError, ValueError, TypeError, KeyError):
             return None
 
@@ -74,14 +82,13 @@ def _encode(value: object) -> list[Any]:
     return [json.dumps(value, default=describe).encode() + b"\n", *arrays]
 
 
-def _rebuild(saved: Any, kind: Any, data: memoryview) -> Any:
+def _rebuild(saved: Any, kind: Any, array: Callable[..., Any]) -> Any:
     if isinstance(saved, list):
-        return tuple(_rebuild(each, None, data) for each in saved)
+        return tuple(_rebuild(each, None, array) for each in saved)
     if not isinstance(saved, dict):
         return saved
     if "$array" in saved:
-        dtype, shape, start, size = saved["$array"]
-        return np.frombuffer(data, dtype, size, start).reshape(shape).copy()
+        return array(*saved["$array"])
     record: Any = next((each for each in (kind, *typing.get_args(kind)) if dataclasses.is_dataclass(each)), dict)
     kinds = typing.get_type_hints(record)
-    return record(**{name: _rebuild(each, kinds.get(name), data) for name, each in saved.items()})
+    return record(**{name: _rebuild(each, kinds.get(name), array) for name, each in saved.items()})

@@ -30,6 +30,7 @@ class Ranks:
         self.devices: dict[int, Device] = {}
         self._inboxes: list[queue.SimpleQueue[Order]] = [queue.SimpleQueue() for _ in range(threads)]
         self._answers: queue.SimpleQueue[tuple[int, Answer]] = queue.SimpleQueue()
+        self._sending: dict[int, list[Any]] = {}
         self._serving = set(range(threads * world.size))
         for number, inbox in enumerate(self._inboxes):
             place = world if threads == 1 else replace(world, rank_on_node=number, ranks_on_node=threads)
@@ -53,11 +54,13 @@ class Ranks:
         if number < len(self._inboxes):
             self._inboxes[number].put(order)
         else:
-            self.world.comm.send(order, number)
+            # A blocking send would wait until the rank next probes, and hold up all the others.
+            self._sending.setdefault(number, []).append(self.world.comm.isend(order, number))
 
     def receive(self) -> tuple[int, Done]:
         number, done = self._next()
         assert isinstance(done, Done)
+        self._finish_sending(number)
         return number, done
 
     def now(self) -> float:
@@ -71,7 +74,13 @@ class Ranks:
         deadline = time.monotonic() + PARTING_SECONDS
         while self._serving and time.monotonic() < deadline:
             self._poll()
+        for number in [] if self._serving else list(self._sending):
+            self._finish_sending(number)
         return not self._serving
+
+    def _finish_sending(self, number: int) -> None:
+        for request in self._sending.pop(number, ()):
+            request.wait()
 
     def _next(self) -> tuple[int, Answer]:
         while True:
@@ -104,16 +113,12 @@ class Line:
     def __init__(self, world: World, stop: Stop) -> None:
         self.comm, self.stop = world.comm, stop
         self._ended = False
-        self._sending: list[Any] = []
 
     def take(self) -> Order:
         return self._wait(self.stop.check)
 
     def answer(self, message: Answer) -> None:
-        if isinstance(message, Done):
-            self.comm.send(message, 0)
-        else:  # the coordinator may be sending to this rank just now, and two blocking sends would wait for ever
-            self._sending.append(self.comm.isend(message, 0))
+        self.comm.send(message, 0)
 
     def pulse(self) -> None:
         if self.comm.iprobe(0):  # a busy rank is sent nothing but the end
@@ -123,8 +128,6 @@ class Line:
     def close(self) -> None:
         while not self._ended:
             self._wait(lambda: None)
-        for request in self._sending:
-            request.wait()
 
     def _wait(self, check: Callable[[], None]) -> Order:
         probes = 0

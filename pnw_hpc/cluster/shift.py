@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 
 from pnw_hpc.cluster.coordinator import Coordinator, Watcher
 from pnw_hpc.cluster.launch import allowed_cores
+from pnw_hpc.cluster.parking import FEWEST_RANKS
 from pnw_hpc.cluster.pieces import Pieces
 from pnw_hpc.cluster.ranks import Ranks
 from pnw_hpc.cluster.run_folder import RunFolder
@@ -30,7 +31,7 @@ def shift(
         folder.pieces.mkdir(exist_ok=True)
         cores = allowed_cores() if device.kind == "gpu" or count == 1 else 1  # else there is a rank for each
         validation = folder.validation if folder.validation.exists() else None
-        pieces = Pieces(folder.pieces, f"{fingerprint} {seed}")
+        pieces = Pieces(folder.pieces, f"{fingerprint} {seed}", parks=ranks.world.size >= FEWEST_RANKS)
         ranks.set_up(Setup(folder.images, folder.features, seed, pieces, cores, validation))
         yield crew
     except Exception as error:

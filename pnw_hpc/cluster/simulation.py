@@ -52,13 +52,14 @@ class SimulatedRanks:
         return self._clock
 
     def send(self, number: int, order: Sequence[Job[Any]]) -> None:
-        # A send blocks until the rank next probes, which is half its pause away on average.
+        # The rank starts when it next probes, which is half its pause away on average.
         long_idle = self.now() - self._idle_since[number] > 100 * PROBE_SECONDS
-        self._carry(number, order, (IDLE_PROBE_SECONDS if long_idle else PROBE_SECONDS) / 2)
+        self._carry(number, order, 0.0)
+        start = self._clock + bool(number and self._link) * (IDLE_PROBE_SECONDS if long_idle else PROBE_SECONDS) / 2
         results, times = zip(*(self._perform(number, job) for job in order), strict=True)
         self.job_seconds += sum(times)
         done = Done(list(results), [False] * len(order), sum(times), 0.0)
-        heapq.heappush(self._answers, (self._clock + done.seconds, next(self._tickets), number, done))
+        heapq.heappush(self._answers, (start + done.seconds, next(self._tickets), number, done))
         self._resumed = self._stopwatch()
 
     def receive(self) -> tuple[int, Done]:

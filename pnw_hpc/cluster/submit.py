@@ -14,7 +14,7 @@ from pnw_hpc.cluster.slurm_note import Note, progress_mark
 from pnw_hpc.cluster.status import job_in_queue, read_status
 from pnw_hpc.data import locate
 from pnw_hpc.data.catalogue import catalogue
-from pnw_hpc.data.download import _data_folders
+from pnw_hpc.data.download import data_folders
 from pnw_hpc.errors import InputError
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def rehearse(request: Request, folder: RunFolder) -> Plan | None:
         raise InputError(f"Another job is working in {folder.path}. Wait for it, or choose another --out.")
     if known := catalogue().get(request.data.lower()):
         name = known.file(request.size).name
-        if not any((place / name).is_file() for place in _data_folders()):
+        if not any((place / name).is_file() for place in data_folders()):
             return None
     with tempfile.TemporaryDirectory(prefix="pnw-") as scratch:
         return plan_run(_located(request), folder, Path(scratch) / "images.npy")

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pnw_hpc.backend import Device, choose_device
+from pnw_hpc.cluster.parking import fetched
 from pnw_hpc.cluster.pieces import Pieces
 from pnw_hpc.cluster.world import World
 from pnw_hpc.errors import InputError, PNWError, Stopped, explain
@@ -69,9 +70,12 @@ def do(jobs: Sequence[Job[Any]], bench: Workbench, pieces: Pieces | None) -> Don
     """Jobs of one kind. Those that an earlier run saved are only read."""
     began, kind = time.perf_counter(), jobs[0].saved_as
     paths, results = [], [None] * len(jobs)
+    parked = bool(pieces and pieces.parks and jobs[0].may_park)
+    if pieces and pieces.parks:
+        jobs = [fetched(job) for job in jobs]
     if pieces and kind:
         paths = [pieces.path(job) for job in jobs]
-        results = [pieces.load(path, kind) for path in paths]
+        results = [pieces.load(path, kind, parked) for path in paths]
     reused = [result is not None for result in results]
     fresh = [number for number, known in enumerate(reused) if not known]
     started = time.perf_counter()
@@ -81,6 +85,8 @@ def do(jobs: Sequence[Job[Any]], bench: Workbench, pieces: Pieces | None) -> Don
         results[number] = result
         if pieces and kind:
             pieces.save(paths[number], result)
+            if parked:
+                results[number] = pieces.load(paths[number], kind, parked) or result
     seconds = time.perf_counter() - began
     return Done(results, reused, seconds, seconds - working)
 

@@ -14,7 +14,7 @@ RETRIES = 4  # pooch waits 1, 2, 3 and 4 seconds before them
 
 def fetch(file: OfficialFile) -> Path:
     """The path of a checked copy of the file, downloaded if no data folder has one."""
-    folders = _data_folders()
+    folders = data_folders()
     for folder in folders:
         path = folder / file.name
         if path.is_file():
@@ -23,7 +23,7 @@ def fetch(file: OfficialFile) -> Path:
     return _download(file, next(filter(_can_write, folders), folders[-1]))
 
 
-def _data_folders() -> list[Path]:
+def data_folders() -> list[Path]:
     folders = [os.environ.get("PNW_DATA_DIR"), "~/.medmnist"]
     return [Path(folder).expanduser().absolute() for folder in folders if folder]
 

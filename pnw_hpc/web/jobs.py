@@ -38,6 +38,7 @@ class Leg(Job[Trained]):
     trainee: Trainee
     task: int = 0
     saved_as = Trained
+    may_park = True
 
     @property
     def title(self) -> tuple[str, str]:

@@ -20,7 +20,7 @@ from pnw_hpc.web.repair import Findings, plan_repair
 from pnw_hpc.web.settings import Settings
 from pnw_hpc.work.examples import Examples
 
-CHECK_ROWS = 65_536  # at most, in one job
+CHECK_ROWS = 16_384  # at most, in one job
 RECORDED = (
     "hidden",
     "epochs",
@@ -61,10 +61,6 @@ class GroupState:
     closing: bool = False  # no check is needed after the members that are training
     findings: list[Findings] = field(default_factory=list)
 
-    @property
-    def settled(self) -> bool:
-        return self.closing and not self.waiting
-
 
 def plan_web(settings: Settings, features: Mapping[str, Feature], examples: Examples, task: int = 0) -> "Schedule":
     """The schedule of a web that knows nothing yet."""
@@ -93,6 +89,7 @@ class Schedule:
     temperature: float = 1.0
     networks_done: int = 0  # those that have learnt their first load
     groups_settled: int = 0
+    settled: list[GroupState] = field(default_factory=list)  # those that nobody has taken off this list yet
     _shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
     def start(self) -> list[Leg | Check]:
@@ -168,6 +165,7 @@ class Schedule:
         if not len(away):
             state.closing = True
             self.groups_settled += 1
+            self.settled.append(state)
             return []
         state.round += 1
         state.findings = []

@@ -51,6 +51,9 @@ def run_schedules(crew: Crew, schedules: Sequence[Schedule], rehearsals: Sequenc
             schedule.temperature = result.temperature
             return []
         more = schedule.trained(job, result) if isinstance(job, Leg) else schedule.checked(job, result)
+        while schedule.settled:  # gather as the groups finish, so that the end does not wait for them all
+            for member in schedule.settled.pop().members:
+                schedule.members[member].progress = crew.fetch(schedule.members[member].progress)
         if repairing:
             crew.advance("repair", sum(each.groups_settled for each in schedules), groups)
         else:

@@ -14,6 +14,7 @@ class Job[Result](ABC):
     """Each kind of job is a frozen dataclass."""
 
     saved_as: ClassVar[type | None] = None  # the result's type, if a resumed run should find it again
+    may_park: ClassVar[bool] = False  # its result's large arrays only go into other jobs, or through `Crew.fetch`
 
     @abstractmethod
     def run(self, bench: Workbench) -> Result: ...
@@ -56,6 +57,9 @@ class Crew(Protocol):
 
     def run(self, jobs: Iterable[Job[Any]], follow: Follow) -> None:
         """Return when these jobs, and all that follow from them, are done."""
+
+    def fetch[Thing](self, thing: Thing) -> Thing:
+        """The same thing, with the arrays that the workers had kept back."""
 
     def say(self, line: str) -> None:
         """Tell the user."""

@@ -10,6 +10,7 @@ Exits 1 if PathMNIST misses its target.
 """
 
 import argparse
+import copy
 import json
 import statistics
 import subprocess
@@ -136,7 +137,11 @@ def measure(case: Case, folder: Path, deadline: float) -> dict[str, Any]:
     began, examples = time.thread_time(), Examples.of(images, labels, {})
     measured["audit_seconds_per_image"] = (time.thread_time() - began) / len(images)
     measured["digest_seconds_per_image"] = (timed(digests, images) + timed(fingerprint, images, labels)) / len(images)
-    bench, pieces, peak = Workbench(images, folder, 0, CPU, 1, lambda: None), Pieces(folder, "measured"), [0]
+    bench, pieces, peak = (
+        Workbench(images, folder, 0, CPU, 1, lambda: None),
+        Pieces(folder, "measured", parks=True),
+        [0],
+    )
     measured["reduction_seconds"] = [
         statistics.fmean(timed(bench.inputs(feature).reduction, wide) for feature in FEATURES.values())
         for wide in (False, True)
@@ -172,7 +177,7 @@ def describe(job: Leg | Check, result: Any) -> dict[str, Any]:
     if isinstance(job, Check):
         found = {"suspects": len(result.suspects), "exposed": len(result.exposed)}
         return {"group": job.group, "round": job.round, "rows": len(job.rows), **found}
-    after = {"done": result.progress.done, "wide": result.progress.wide, "units": len(result.progress.network.b1)}
+    after = {"done": result.progress.done, "wide": result.progress.wide, "units": result.progress.network.b1.shape[0]}
     place = {"group": job.member[:2], "member": job.member.feature, "round": job.round}
     return {**place, "rows": len(job.trainee.rows), **after}
 
@@ -227,7 +232,7 @@ class Replay:
     """Answers a job as the measured job in the same place was answered, with the time scaled by its rows."""
 
     def __init__(self, case: Case, measured: dict[str, Any]) -> None:
-        self.case, self.measured = case, measured
+        self.case, self.measured, self.folder = case, measured, Path(measured["folder"])
         self.largest_load = 0
         self._legs: Counter[Any] = Counter()
         self._prepared: set[Any] = set()
@@ -253,9 +258,10 @@ class Replay:
         rows, wide, size = len(leg.trainee.rows), leg.trainee.progress.wide, (model["units"], leg.trainee.outputs)
         self.largest_load = max(self.largest_load, rows)
         if size not in self._networks:
-            self._networks[size] = blank_network(self.case, *size)
-        # Views share the memory, but count in full in a message.
-        network = Network(*(layer.view() for layer in self._networks[size]))
+            pieces, path = Pieces(self.folder, ""), self.folder / "blank-{}-{}".format(*size)
+            pieces.save(path, blank_network(self.case, *size))
+            self._networks[size] = pieces.load(path, Network, parked=True)
+        network = copy.deepcopy(self._networks[size])  # each counts in full in a message
         first_use = self._once((rank, leg.feature.name, wide), self.measured["reduction_seconds"][wide])
         progress = replace(leg.trainee.progress, network=network, done=model["done"], wide=model["wide"])
         return Trained(progress), model["seconds"] * rows / model["rows"] + first_use
@@ -307,6 +313,7 @@ def main() -> int:
     folder.mkdir(parents=True, exist_ok=True)
     measured = measure(case, folder, time.monotonic() + arguments.seconds)
 
+    measured["folder"] = str(folder)
     # The schedule never looks at an image, so tiny ones do, and the time to hash real ones is added.
     labels = np.load(folder / "labels.npy")
     labels = labels if len(labels) == case.images else np.arange(case.images) % case.labels

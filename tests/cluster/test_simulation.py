@@ -55,6 +55,6 @@ def test_the_coordinators_own_time_delays_what_follows():
 def test_messages_are_carried_one_at_a_time_and_rank_0_needs_none():
     ranks = simulated(3, Link(seconds=0.5, bytes_per_second=1e6))
     run_all(Coordinator(ranks), [Wait(10, np.zeros(2_000_000, np.uint8)) for _ in range(3)])
-    sends, answers = 2 * (2.5 + IDLE_PROBE_SECONDS / 2), 2 * (0.5 + PROBE_SECONDS)
+    sends, answers = 2 * 2.5, 2 * (0.5 + PROBE_SECONDS)
     assert ranks.message_seconds == pytest.approx(sends + answers, abs=0.001)
-    assert ranks.now() == pytest.approx(sends + 10 + answers / 2, abs=0.001)
+    assert ranks.now() == pytest.approx(sends + IDLE_PROBE_SECONDS / 2 + 10 + answers / 2, abs=0.001)
