@@ -16,7 +16,8 @@ from pnw_hpc.fuzzy.rules import Points
 # of an image than pixels do. docs/fuzzy.md has the attack that set both.
 LEARNT_CLARITY, PLAIN_CLARITY = 256, 48
 LEAST_VARIANCE = 0.25  # as a share of the data's own, for rows of a few values
-MOST_LEVERAGE = 0.4  # the share of one sample that the noise-free sums may hold
+MOST_LEVERAGE = 0.6  # the share of one sample that the noise-free sums may hold: about what a look-alike tells
+FEWEST_IN_A_SUM = 3  # samples for each such sum, or else none is kept
 OFFSET_STEPS = 64  # to the squared spread: an exact offset would put a short row on a known circle
 
 
@@ -37,6 +38,8 @@ def blurred(samples: NDArray[np.float32], weights: NDArray[np.float64], deviatio
     noise = random.standard_normal(samples.shape, np.float32)
     directions, sizes, _ = np.linalg.svd(weights, full_matrices=False)
     directions = directions[:, sizes > 1e-6 * sizes[0]].astype(np.float32)
+    if len(samples) < FEWEST_IN_A_SUM * directions.shape[1]:
+        directions = directions[:, :0]
     noise -= directions @ (directions.T @ noise)
     exposed = np.square(directions).sum(axis=1) > MOST_LEVERAGE  # such as a label's only image
     noise[exposed] += random.standard_normal((exposed.sum(), samples.shape[1]), np.float32)

@@ -1,6 +1,6 @@
 """Cross-validation on the training images. It settles the feature, the width, the ridge and the threshold in turn."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,7 +22,7 @@ from pnw_hpc.work.job import Crew, Job, run_all
 
 FOLDS, MOST_ROWS = 5, 500
 WIDTHS, RIDGES, THRESHOLDS = (6.0, 3.0, 1.5, 0.7, 0.3), (0.005, 0.5), (1.0, 0.5, 0.25)
-CLEARLY = 0.97  # a width or a ridge replaces the default only if it scales the loss by this, since few images mislead
+EVIDENCE = 2.0  # the held-out log-likelihood that a rival has to gain on the default, since a few images mislead
 AS_GOOD = 0.005  # the loss that at most half the rules may cost
 SCALES = 2.0 ** (np.arange(-24, 25) / 4)
 TURNED_SPREAD = 1000.0
@@ -104,19 +104,24 @@ def choose(
     if (len(offered) == 1 and not settings.open) or (np.bincount(labels) > 1).sum() < 2:
         return offered[0], recipe
 
-    first = run_all(crew, [Trial(each, recipe, rows, labels) for each in offered])
-    feature, best = min(zip(offered, first, strict=True), key=lambda pair: pair[1].loss)
+    def winner[Option](
+        incumbent: tuple[Option, Verdict], rivals: Iterable[tuple[Option, Verdict]]
+    ) -> tuple[Option, Verdict]:
+        better = [pair for pair in rivals if pair[1].loss < incumbent[1].loss - EVIDENCE / len(rows)]
+        return min(better, key=lambda pair: pair[1].loss, default=incumbent)
+
+    first, *rest = zip(offered, run_all(crew, [Trial(each, recipe, rows, labels) for each in offered]), strict=True)
+    feature, best = winner(first, rest)
 
     def tried(name: str, values: Sequence[float]) -> list[tuple[Recipe, Verdict]]:
         others = [replace(recipe, **{name: each}) for each in values if each != getattr(recipe, name)]  # type: ignore[arg-type]
         others = others if name in settings.open else []
         verdicts = run_all(crew, [Trial(feature, each, rows, labels) for each in others])
         guessing = np.log(labels.max() + 1)
-        return [pair for pair in zip(others, verdicts, strict=True) if pair[1].loss < CLEARLY * guessing]
+        return [pair for pair in zip(others, verdicts, strict=True) if pair[1].loss < guessing - EVIDENCE / len(rows)]
 
     for name, values in (("width", WIDTHS), ("ridge", RIDGES)):
-        better = [pair for pair in tried(name, values) if pair[1].loss < CLEARLY * best.loss]
-        recipe, best = min(better, key=lambda pair: pair[1].loss, default=(recipe, best))
+        recipe, best = winner((recipe, best), tried(name, values))
     # The threshold falls until recognition is as good as with a rule at every image.
     lean = (pair for pair in tried("threshold", THRESHOLDS) if pair[1].rules < best.rules / 2)
     recipe, best = next((pair for pair in lean if pair[1].loss <= best.loss + AS_GOOD), (recipe, best))

@@ -1,7 +1,9 @@
 """The neuro-fuzzy paper's experiment, from 5 images a label to the full set. docs/fuzzy.md has the results.
 
-    python scripts/benchmarks/fuzzy.py run --fashion FOLDER --results FILE [--seconds 150] [--methods A,B] [--sizes 5,20]
-    python scripts/benchmarks/fuzzy.py report --results FILE [--plot docs/fuzzy.svg]
+    python scripts/benchmarks/fuzzy.py run [--fashion FOLDER] [--results FILE] [--seconds 150] [--sizes 5 20]
+    python scripts/benchmarks/fuzzy.py report [--results FILE] [--plot docs/fuzzy.svg]
+    python scripts/benchmarks/fuzzy.py stream    # the speed of online updates
+    python scripts/benchmarks/fuzzy.py attack    # how much of a training image comes back from a model
 
 `run` adds to FILE and skips what it holds, so it can go in portions. It exits 75 while work remains. Times are CPU
 seconds on one thread. The peers are tuned on validation images, which the fuzzy method never sees.
@@ -145,7 +147,7 @@ def fuzzy(seed: int, **settings) -> NeuroFuzzyClassifier:
 
 
 def tuned_svm(transform, train, val):
-    """C and γ by the validation score. The time is that of the features and one fit."""
+    """C and gamma by the validation score. The time is that of the features and one fit."""
     began, (images, labels) = time.process_time(), thinned(train, MOST_SVM)
 
     def rows(images: np.ndarray) -> np.ndarray:
@@ -263,9 +265,58 @@ def plot(means: dict, path: Path) -> None:
     figure.savefig(path, metadata={"Date": None})
 
 
+def stream(arguments: argparse.Namespace) -> int:
+    """Whole calls of `partial_fit` on Fashion, with 500 rules."""
+    splits = Bench(arguments.fashion, arguments.results).splits("fashion")
+    images, labels = splits["train"]
+    for feature in ("pixels", "small-patches", "patches"):
+        for part, count in ((1000, 5000), (1, 30)):
+            model = fuzzy(0, features=feature, rules=500, width=0.7, threshold=0, passes=1)
+            model.partial_fit(images[:500], labels[:500])
+            began = time.process_time()
+            for start in range(500, 500 + count, part):
+                model.partial_fit(images[start : start + part], labels[start : start + part])
+            rate = count / (time.process_time() - began)
+            print(f"{feature}, {part} a call: {rate:,.0f} images a second; score {score(model, *splits['val']):.1f}")
+    return 0
+
+
+def attack(arguments: argparse.Namespace) -> int:
+    """A linear decoder from centres to pixels, learnt on up to 1,500 test images with the model's own noise in mind."""
+    bench = Bench(arguments.fashion, arguments.results)
+    for data, features in itertools.product(SETS, (None, "pixels")):
+        (images, labels), public = bench.drawn(data, 20, 0), bench.splits(data)["test"][0][:1500]
+        if features is None:
+            features = bench.results[Case(data, 20, 0, "fuzzy")]["chosen"]["feature"]
+        pixels = public.reshape(len(public), -1).astype(np.float32)
+        truth, pixels = images.reshape(len(images), -1) - pixels.mean(axis=0), pixels - pixels.mean(axis=0)
+        total, errors = np.square(truth).sum(axis=1).mean(), {}
+        for blur in (0, 1):
+            model = fuzzy(0, features=features, width=3, threshold=0, blur=blur).fit(images, labels)
+            task = model.saved_.model.tasks[0]
+            if not blur:
+                values = task.feature.apply(public).reshape(len(public), -1).astype(np.float32)
+                mean = values.mean(axis=0)
+                sizes, directions = np.linalg.eigh(((values - mean) @ (values - mean).T).astype(np.float64))
+            rules, variance = task.system.rules, max(task.system.noise**2, 0.1)
+            towards = (rules.centres - mean) @ (values - mean).T @ directions
+            ridges = len(public) * np.array([variance, 0.1, 3, 100])
+            plain, *sharp = (towards / (sizes + ridge) @ (directions.T @ pixels) for ridge in ridges)
+            # The noise cancels in K − 1 sums of the centres, which show as their quietest directions.
+            quiet = np.linalg.eigh((rules.centres - mean) @ (rules.centres - mean).T)[1][:, : len(task.labels) - 1]
+            guesses = [plain, *(plain + quiet @ (quiet.T @ (each - plain)) for each in sharp), *sharp]
+            errors[f"blur {blur}"] = min(np.square(each - truth[rules.rows]).sum(axis=1).mean() for each in guesses)
+        errors["look-alike"] = euclidean_distances(truth, pixels, squared=True).min(axis=1).mean()
+        print(data, features, *(f"{name}: {error / total:.2f}" for name, error in errors.items()), sep=", ", flush=True)
+    return 0
+
+
+COMMANDS = {"run": run, "report": report, "stream": stream, "attack": attack}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("command", choices=("run", "report"))
+    parser.add_argument("command", choices=COMMANDS)
     parser.add_argument("--results", type=Path, default=Path("runs/fuzzy.jsonl"))
     parser.add_argument("--fashion", default="/usr/share/datasets/fashion-mnist", help="Fashion-MNIST's IDX files")
     parser.add_argument("--seconds", type=float, default=150, help="after which no more work starts")
@@ -274,7 +325,7 @@ def main() -> int:
     parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
     arguments.results.parent.mkdir(parents=True, exist_ok=True)
-    return {"run": run, "report": report}[arguments.command](arguments)
+    return COMMANDS[arguments.command](arguments)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ DIGITS, LABELS = (load_digits().images * 15).astype(np.uint8), load_digits().tar
 def attack(tmp_path, images, labels, public, **settings):
     """The attacker has the file and other images of the same kind, and learns a decoder for the file's own noise.
 
+    It also knows that some sums of the centres are free of noise, and decodes those apart where that helps.
     Returns its squared error on each training image, and that of the most similar public image.
     """
     NeuroFuzzyClassifier(width=3, threshold=0, **settings).fit(images, labels).save(tmp_path / "model.h5")
@@ -26,14 +27,16 @@ def attack(tmp_path, images, labels, public, **settings):
         name, noise = task.attrs["feature"].decode(), task.attrs["noise"]
         feature = Feature(name, {key: value[...] for key, value in file["features"][name].items()})
         centres, rows = task["rules/centres"][...], task["rules/rows"][...]
+        sums = np.linalg.svd(task["weights"][1:], full_matrices=False)[0][:, :-1]
     values = feature.apply(public).reshape(len(public), -1)
-    values = values + np.random.default_rng(0).normal(0, noise, values.shape)
+    noisy = values + np.random.default_rng(0).normal(0, noise, values.shape)
     public, truth = public.reshape(len(public), -1).astype(float), images[rows].reshape(len(rows), -1).astype(float)
-    guesses = RidgeCV(np.logspace(-2, 9, 12)).fit(values, public).predict(centres)
-    return np.square(guesses - truth).sum(axis=1), euclidean_distances(truth, public, squared=True).min(axis=1)
+    plain, sharp = (RidgeCV(np.logspace(-2, 9, 12)).fit(each, public).predict(centres) for each in (noisy, values))
+    errors = [np.square(each - truth).sum(axis=1) for each in (plain, plain + sums @ (sums.T @ (sharp - plain)))]
+    return min(errors, key=np.mean), euclidean_distances(truth, public, squared=True).min(axis=1)
 
 
-@pytest.mark.parametrize("count", [1, 2, 10, 50], ids="{} images".format)
+@pytest.mark.parametrize("count", [1, 2, 10, 20, 50], ids="{} images".format)
 def test_pixels_come_back_no_better_than_a_strangers(tmp_path, count):
     data = DIGITS[:count], LABELS[:count], DIGITS[300:]
     errors, strangers = attack(tmp_path, *data, features="pixels")
@@ -52,7 +55,7 @@ def test_short_rows_come_back_no_better_than_a_strangers(tmp_path):
 
 def test_the_default_on_real_scans(tmp_path, real_data):
     split = read_split(real_data("pneumoniamnist"), "train")
-    data = np.array(split.images[:40]), split.labels[:40], np.array(split.images[-800:])
+    data = np.array(split.images[:40]), split.labels[:40], np.array(split.images[-500:])
     errors, strangers = attack(tmp_path, *data, features="patches")
     assert errors.mean() > 0.6 * strangers.mean()
     assert attack(tmp_path, *data, features="patches", blur=0)[0].mean() < 0.5 * errors.mean()
