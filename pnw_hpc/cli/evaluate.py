@@ -12,9 +12,11 @@ from pnw_hpc.cli.writing import check_output
 from pnw_hpc.cluster.launch import allowed_cores
 from pnw_hpc.data import digests
 from pnw_hpc.data.catalogue import catalogue
+from pnw_hpc.errors import InputError
 from pnw_hpc.report.predictions import write_result_file
 from pnw_hpc.report.scores import Scores, score
 from pnw_hpc.store.model_file import read_model
+from pnw_hpc.web.architecture import EXPAT
 from pnw_hpc.work.examples import Labelled
 
 MOST_LABELS_SHOWN = 30
@@ -26,6 +28,8 @@ def run(arguments: Namespace) -> int:
     saved, device = read_model(arguments.model), choose_device(arguments.device)
     split = read_for(saved, arguments, arguments.split)
     data = Labelled.of(split, len(saved.model.tasks))
+    if arguments.result_dir and split.findings is not None and len(saved.model.tasks) == 1:
+        raise InputError("A result file needs every finding, and this model has the first. Train with --findings all.")
     predictions = saved.model.predict(data.images, device, allowed_cores())
     scores = score(saved.model, predictions, data.columns)
     seen = int(np.isin(digests(data.images), saved.image_digests).sum())
@@ -37,6 +41,10 @@ def run(arguments: Namespace) -> int:
         stem = f"{split.name}{f'_{size}' if split.name in catalogue() and size != 28 else ''}_{arguments.split}"
         path = write_result_file(arguments.result_dir, stem, saved.weights_sha256[:8], saved.model, predictions, scores)
         facts["result_file"] = str(path)
+        if expats := int((predictions[0].label == EXPAT).sum()):
+            remark(
+                f"{counted(expats, 'vote')} for expat count as errors here. The result file gives them their best label."
+            )
     heading = (
         f"{counted(scores.errors, 'error')} on {counted(scores.samples, 'image')} ({split.name}, {arguments.split})."
     )

@@ -3,7 +3,7 @@
 import heapq
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -11,6 +11,8 @@ from pnw_hpc.backend import Device
 from pnw_hpc.cluster.parking import fetched
 from pnw_hpc.cluster.worker import Done
 from pnw_hpc.work.job import Follow, Job, Trace
+
+LOOK_AHEAD = 8  # jobs
 
 
 class Workers(Protocol):
@@ -50,6 +52,7 @@ class Coordinator:
         self.workers, self.watchers = workers, watchers
         self.events: list[Event] = []
         self._began = workers.now()
+        self._familiar: dict[int, set[Hashable]] = {}
         self._tickets = itertools.count()
 
     @property
@@ -75,7 +78,7 @@ class Coordinator:
             for job in jobs:
                 heapq.heappush(waiting, (-job.priority, next(self._tickets), job))
             while waiting and idle:
-                stack = self._take(waiting, self.workers.devices[idle[-1]], len(idle))
+                stack = self._take(waiting, idle[-1], len(idle))
                 busy[idle[-1]] = stack
                 self.workers.send(idle.pop(), stack)
             if not busy:
@@ -86,17 +89,32 @@ class Coordinator:
             self._record(number, stack, done)
             jobs = [more for job, result in zip(stack, done.results, strict=True) for more in follow(job, result)]
 
-    def _take(self, waiting: list[tuple[float, int, Job[Any]]], device: Device, idle: int) -> list[Job[Any]]:
+    def _take(self, waiting: list[tuple[float, int, Job[Any]]], number: int, idle: int) -> list[Job[Any]]:
         """The first job, and on a GPU also its fair share of those that can run with it."""
-        first = waiting[0][2]
-        if device.kind == "cpu" or first.stack_key is None:
+        first, device = waiting[0][2], self.workers.devices[number]
+        if first.stack_key is None:
             return [heapq.heappop(waiting)[2]]
+        if device.kind == "cpu":
+            return [self._take_familiar(waiting, number)]
         alike = sorted(entry for entry in waiting if entry[2].stack_key == first.stack_key)
         alike = alike[: math.ceil(len(alike) / idle)]
         alike = alike[: first.stack_size([entry[2] for entry in alike], device)]
         taken = {entry[1] for entry in alike}
         waiting[:] = sorted(entry for entry in waiting if entry[1] not in taken)
         return [entry[2] for entry in alike]
+
+    def _take_familiar(self, waiting: list[tuple[float, int, Job[Any]]], number: int) -> Job[Any]:
+        """Among jobs that are about as long as the first, one for which this worker has its inputs ready."""
+        near = [heapq.heappop(waiting)]
+        while waiting and len(near) < LOOK_AHEAD and waiting[0][2].priority >= 0.8 * near[0][2].priority:
+            near.append(heapq.heappop(waiting))
+        known = self._familiar.setdefault(number, set())
+        chosen = next((entry for entry in near if entry[2].inputs_key in known), near[0])
+        for entry in near:
+            if entry is not chosen:
+                heapq.heappush(waiting, entry)
+        known.add(chosen[2].inputs_key)
+        return chosen[2]
 
     def _record(self, rank: int, stack: Sequence[Job[Any]], done: Done) -> None:
         start, each = self.workers.now() - self._began - done.seconds, done.seconds / len(stack)

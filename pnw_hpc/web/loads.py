@@ -21,8 +21,9 @@ def plan_loads(
     for klass in range(architecture.classes):
         at_home = architecture.label_set(klass, label_count).holds(labels[deck])
         own, expats = deck[at_home], deck[~at_home]
-        if len(expats) > len(own):
-            expats = expats[np.linspace(0, len(expats), len(own), endpoint=False).astype(np.int64)]
+        most = max(len(own), 1)  # a class has no image of its own if its labels only occur as losing double labels
+        if len(expats) > most:
+            expats = expats[np.linspace(0, len(expats), most, endpoint=False).astype(np.int64)]
         for group in range(architecture.groups):
             # With more groups than images, some groups share theirs, so that no load is empty.
             hands = [pile[group % max(len(pile), 1) :: architecture.groups] for pile in (own, expats)]

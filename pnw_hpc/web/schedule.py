@@ -2,6 +2,9 @@
 
 Each group goes its own way: train its members, check it, retrain those that must change, until it is settled. What
 comes next depends only on results, never on their order, so any number of ranks makes the same web.
+
+A large group need not wait for all that. Once its first half, the scouts, are trained, it is checked. The last member
+then learns the rows on which they may all be wrong along with its load, and the group is settled with no repair.
 """
 
 from collections.abc import Mapping
@@ -20,6 +23,7 @@ from pnw_hpc.web.repair import Findings, plan_repair
 from pnw_hpc.web.settings import Settings
 from pnw_hpc.work.examples import Examples
 
+FEWEST_TO_SCOUT = 8  # members. Fewer scouts would agree on too many wrong labels.
 CHECK_ROWS = 16_384  # at most, in one job
 RECORDED = (
     "hidden",
@@ -57,7 +61,9 @@ class GroupState:
     members: list[Member]
     unchecked: Indices | None = None  # if set, the group as it stands is known to be safe on all other rows
     round: int = 0
-    waiting: int = 0  # jobs
+    waiting: int = 0  # members that are not trained yet
+    scouts: int = 0  # those among them that the last member waits for
+    checking: int = 0  # jobs
     closing: bool = False  # no check is needed after the members that are training
     findings: list[Findings] = field(default_factory=list)
 
@@ -98,7 +104,11 @@ class Schedule:
             state.closing = len(state.home) == len(self.examples.audit.distinct)
             untrained = [member for member in state.members if not self.members[member].progress.done]
             self.networks_done += len(state.members) - len(untrained)
-            jobs += self._train(state, untrained) if untrained else self._after_training(group)
+            if len(untrained) >= FEWEST_TO_SCOUT and not state.closing and state.unchecked is None:
+                state.scouts = len(state.members) // 2
+                jobs += self._train(state, untrained)[:-1]
+            else:
+                jobs += self._train(state, untrained) if untrained else self._after_training(group)
         return jobs
 
     def trained(self, leg: Leg, result: Trained) -> list[Leg] | list[Check]:
@@ -111,16 +121,23 @@ class Schedule:
             return [self._leg(state, leg.member)]
         self.networks_done += leg.round == 0
         state.waiting -= 1
+        if self._is_scout(state, leg.member):
+            state.scouts -= 1
+            return [] if state.scouts else self._check(group, self._away(state), len(state.members) // 2)
         return [] if state.waiting else self._after_training(group)
 
     def checked(self, check: Check, findings: Findings) -> list[Leg] | list[Check]:
         state = self.groups[check.group]
         state.findings.append(findings)
-        state.waiting -= 1
-        if state.waiting:
+        state.checking -= 1
+        if state.checking:
             return []
         suspects = np.sort(np.concatenate([each.suspects for each in state.findings]))
         exposed = np.sort(np.concatenate([each.exposed for each in state.findings]))
+        if not check.round:  # of the scouts
+            last, state.closing = self.members[state.members[-1]], len(suspects) <= len(state.home)
+            last.load = np.union1d(last.load, suspects) if state.closing else last.load
+            return [self._leg(state, state.members[-1])]
         if len(suspects) and state.unchecked is not None:  # a repair has to know every exposed row
             state.unchecked = None
             return self._after_training(check.group)
@@ -156,21 +173,38 @@ class Schedule:
         trainee = Trainee(own.load, targets, state.label_set.outputs, (self.seed, *member, state.round), own.progress)
         if own.feature.name not in self._shapes:
             self._shapes[own.feature.name] = (len(images), *own.feature.shape(images.shape[1:]))
-        return Leg(member, state.round, own.feature, self._shapes[own.feature.name], trainee, self.task)
+        return Leg(
+            member,
+            state.round,
+            own.feature,
+            self._shapes[own.feature.name],
+            trainee,
+            self.task,
+            self._is_scout(state, member),
+        )
+
+    @staticmethod
+    def _is_scout(state: GroupState, member: Member) -> bool:
+        return state.scouts > 0 and member.feature < len(state.members) // 2
 
     def _after_training(self, group: Group) -> list[Check]:
         state = self.groups[group]
-        rows = self.examples.audit.distinct if state.unchecked is None else state.unchecked
-        away = rows[:0] if state.closing else np.setdiff1d(rows, state.home, assume_unique=True)
-        if not len(away):
+        if state.closing or not len(away := self._away(state)):
             state.closing = True
             self.groups_settled += 1
             self.settled.append(state)
             return []
         state.round += 1
-        state.findings = []
-        voters = tuple(self.members[member].voter for member in state.members)
-        parts = np.array_split(away, -(-len(away) // CHECK_ROWS))
-        state.waiting = len(parts)
+        return self._check(group, away, len(state.members))
+
+    def _away(self, state: GroupState) -> Indices:
+        rows = self.examples.audit.distinct if state.unchecked is None else state.unchecked
+        return np.setdiff1d(rows, state.home, assume_unique=True)
+
+    def _check(self, group: Group, rows: Indices, members: int) -> list[Check]:
+        state = self.groups[group]
+        voters = tuple(self.members[member].voter for member in state.members[:members])
+        parts = np.array_split(rows, -(-len(rows) // CHECK_ROWS))
+        state.checking, state.findings = len(parts), []
         targets = (state.label_set.targets(self.examples.labels[part]) for part in parts)
         return [Check(group, state.round, *each, voters, self.task) for each in zip(parts, targets, strict=True)]

@@ -33,6 +33,11 @@ class Job[Result](ABC):
         return ()
 
     @property
+    def inputs_key(self) -> Hashable:
+        """Jobs with one key share work that a rank does only once."""
+        return None
+
+    @property
     def stack_key(self) -> Hashable:
         """Jobs with one key, other than None, can run together on a GPU."""
         return None

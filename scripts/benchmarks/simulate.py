@@ -31,6 +31,7 @@ from threadpoolctl import threadpool_limits
 from pnw_hpc.backend import CPU
 from pnw_hpc.cluster.coordinator import Coordinator
 from pnw_hpc.cluster.launch import own_launcher
+from pnw_hpc.cluster.parking import fetched
 from pnw_hpc.cluster.pieces import Pieces
 from pnw_hpc.cluster.simulation import Link, SimulatedRanks
 from pnw_hpc.cluster.worker import do
@@ -157,7 +158,7 @@ def measure(case: Case, folder: Path, deadline: float) -> dict[str, Any]:
         job, began, peak[0] = waiting.pop(0), time.thread_time(), 0
         (result,) = do([job], bench, pieces).results  # with the saving
         facts = {"seconds": time.thread_time() - began, "memory": peak[0], **describe(job, result)}
-        measured["jobs"].setdefault(pieces.path(job).name, facts)  # an earlier portion's job is only read
+        measured["jobs"].setdefault(pieces.path(fetched(job)).name, facts)  # an earlier portion's job is only read
         file.write_text(json.dumps(measured))
         waiting += schedule.trained(job, result) if isinstance(job, Leg) else schedule.checked(job, result)
 

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -16,7 +17,7 @@ def test_any_small_data_and_any_architecture_reach_the_ceiling(data):
     images = random.integers(0, data.draw(st.sampled_from([2, 256])), (count, *shape), np.uint8)
     labels = random.choice([-3, 0, 1, 7, 100][: data.draw(st.integers(1, 5))], count)
     classes = data.draw(st.integers(1, len(set(labels))))
-    arch = f"{classes}-{data.draw(st.integers(1, 4))}-{data.draw(st.integers(1, 3))}"
+    arch = f"{classes}-{data.draw(st.integers(1, 4))}-{data.draw(st.sampled_from([1, 2, 3, 8]))}"
     web = train(images, labels, arch, hidden=data.draw(st.sampled_from([1, 8, 32])))
     assert (predicted(web, images) == audit(images, labels).ceiling_labels).all()
 
@@ -37,6 +38,20 @@ def test_error_free_networks_need_repair_to_make_an_error_free_model(monkeypatch
     unrepaired = train(images, labels, "1-4-3")
     assert all(record["gdt_accuracy"] == 1 for record in unrepaired.records.values())
     assert (predicted(unrepaired, images) != labels).sum() > 10
+
+
+@pytest.mark.parametrize(("arch", "noise", "repaired"), [("2-2-8", 90, False), ("1-12-8", 300, True)])
+def test_scouts_settle_a_large_group_without_repair_unless_they_leave_too_much(arch, noise, repaired):
+    images, labels = blobs(600, shape=(3, 3), noise=noise) if repaired else blobs(600, noise=noise)
+    one, three = (train(images, labels, arch, threads=threads) for threads in (1, 3))
+    assert (predicted(one, images) == labels).all()
+    assert any(record["repairs"] for record in one.records.values()) == repaired
+    assert model_of(one, images).weights_sha256() == model_of(three, images).weights_sha256()
+
+
+def test_a_class_whose_only_label_lost_every_double_label():
+    images = np.array([[0], [0], [0], [9]], np.uint8)
+    assert predicted(train(images, [0, 0, 1, 2], "3-2-1"), images).tolist() == [0, 0, 0, 2]
 
 
 def test_repair_shares_many_suspects_out_and_gives_few_to_the_last_member():
