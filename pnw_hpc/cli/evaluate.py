@@ -42,9 +42,7 @@ def run(arguments: Namespace) -> int:
         path = write_result_file(arguments.result_dir, stem, saved.weights_sha256[:8], saved.model, predictions, scores)
         facts["result_file"] = str(path)
         if expats := int((predictions[0].label == EXPAT).sum()):
-            remark(
-                f"{counted(expats, 'vote')} for expat count as errors here. The result file gives them their best label."
-            )
+            remark(f"{counted(expats, 'vote')} for expat count as errors. The result file gives them their best label.")
     heading = (
         f"{counted(scores.errors, 'error')} on {counted(scores.samples, 'image')} ({split.name}, {arguments.split})."
     )
