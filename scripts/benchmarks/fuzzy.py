@@ -110,6 +110,7 @@ class Bench:
         flat = FunctionTransformer(lambda images: images.reshape(len(images), -1))
         return {
             "fuzzy, fixed": same(**fixed),
+            "fuzzy, quick": fuzzy(case.draw, features=f"small-{chosen['feature']}", **fixed),
             "fuzzy, no blur": same(blur=0, **fixed),
             "fuzzy, pixels": fuzzy(case.draw, features="pixels", width=3, threshold=0),
             "online": same(solver="online"),
@@ -120,7 +121,7 @@ class Bench:
             ),
         }[case.method]
 
-    def schedule(self, case: Case) -> list:
+    def schedule(self, case: Case) -> tuple:
         """LeNet's rate and augmentation, and then its length, by the validation score of a draw of their own."""
         from lenet import LeNet, Schedule
 
@@ -133,8 +134,10 @@ class Bench:
 
         steps = {5: 120, 20: 200, 100: 400, FULL: 1000}[case.size]
         options = [(0.003, 0, False), (0.003, 2, False), (0.003, 1, True), (0.01, 1, True)]
+        options = options[::2] if case.size == FULL else options
         best = max(options, key=lambda option: trial(steps, *option))
-        return [max((steps, 3 * steps), key=lambda count: trial(count, *best)), *best]
+        finalists = [(steps, *best), (3 * steps, *best), (3 * steps, 0.003, 1, True)]  # augmentation needs longer
+        return max(finalists, key=lambda schedule: trial(*schedule))
 
     def add(self, case: Case, result: dict) -> None:
         self.results[case] = result
@@ -191,7 +194,7 @@ def read_results(path: Path) -> dict[Case, dict]:
 
 METHODS = (
     "fuzzy", "svm, features", "fuzzy, fixed", "svm, pixels", "lenet", "pnw",
-    "fuzzy, no blur", "fuzzy, pixels", "online", "epanechnikov", "diagonal", "grid",
+    "fuzzy, quick", "fuzzy, no blur", "fuzzy, pixels", "online", "epanechnikov", "diagonal", "grid",
 )  # fmt: skip
 
 
@@ -232,7 +235,7 @@ def report(arguments: argparse.Namespace) -> int:
         both = [column for column in few if ("fuzzy", *column) in cells and (peer, *column) in cells]
         leads = [means["score"]["fuzzy", *column] - means["score"][peer, *column] for column in both]
         print(f"Lead over {peer}:", *(f"{each:+.1f}" for each in leads), f"mean {fmean(leads or [0]):+.1f}")
-    for method in ("fuzzy, fixed", "fuzzy, pixels"):
+    for method in ("fuzzy, fixed", "fuzzy, quick", "fuzzy, pixels"):
         both = [column for column in few if (method, *column) in cells and ("lenet", *column) in cells]
         print(
             f"LeNet's time over that of {method}:",
@@ -248,7 +251,7 @@ def plot(means: dict, path: Path) -> None:
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "pnw", "font.size": 9})
     figure, axes = plt.subplots(2, len(SETS), figsize=(10, 5.6), sharex=True, layout="constrained")
-    shown = [each for each in METHODS if each not in ("fuzzy, no blur", "fuzzy, pixels")]
+    shown = [each for each in METHODS if each not in ("fuzzy, quick", "fuzzy, no blur", "fuzzy, pixels")]
     for (row, key), (column, data) in itertools.product(enumerate(means), enumerate(SETS)):
         panel = axes[row, column]
         for method in shown:
