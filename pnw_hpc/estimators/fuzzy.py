@@ -117,7 +117,9 @@ class NeuroFuzzyClassifier(Estimator):
         self.chosen_ = [task.summary() for task in saved.model.tasks if isinstance(task, FuzzyClassifier)]
 
     def _choices(self, seed: int) -> FuzzyChoices:
-        return FuzzyChoices.parse(self.features, effort=self.effort, seed=seed, **{name: getattr(self, name) for name in SETTINGS})
+        return FuzzyChoices.parse(
+            self.features, effort=self.effort, seed=seed, **{name: getattr(self, name) for name in SETTINGS}
+        )
 
     @classmethod
     def _with_settings(cls, settings: dict[str, Any]) -> Self:
