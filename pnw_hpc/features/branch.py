@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pnw_hpc.backend import Array, module_of
 from pnw_hpc.features.grids import along_axes, bell_matrix, in_blocks, resize
 from pnw_hpc.features.patches import Dictionary, Layer, encode, fit_dictionary, patches
-from pnw_hpc.features.symmetry import orbits, permutations
+from pnw_hpc.features.symmetry import Symmetry, orbits, permutations
 
 SAMPLE_PATCHES = 20_000
 CELL_WIDTH, ONWARD_WIDTH = 0.45, 0.6  # cells overlap, so that a small shift changes little
@@ -26,18 +26,18 @@ class Stage:
 class Branch:
     side: int  # that each axis of the image is resized to
     stages: tuple[Stage, ...]
-    symmetric: bool = False  # whether flips and quarter turns of an image leave its values alone
+    symmetry: Symmetry = Symmetry.NONE  # the flips and turns of an image that leave its values alone
 
     def describe(self, grid: Array, dictionaries: Sequence[Dictionary]) -> Array:
         """(n, *space, channels) -> float32 (n, values)"""
         xp, axes = module_of(grid), grid.ndim - 2
         grid = resize(grid, self.side)
         pooled = in_blocks(lambda block: self._pool_stages(block, dictionaries), grid, self._most_responses(axes))
-        if not self.symmetric:
+        if self.symmetry is Symmetry.NONE:
             return _root(pooled)
         columns, start = [], 0
         for stage, dictionary in zip(self.stages, dictionaries, strict=True):
-            columns.append(start + orbits((stage.cells,) * axes, dictionary.atoms.shape[1]))
+            columns.append(start + orbits(self.symmetry, (stage.cells,) * axes, dictionary.atoms.shape[1]))
             start += columns[-1].size
         return _root(pooled.take(xp.asarray(np.hstack(columns)), axis=1).mean(axis=1))
 
@@ -53,7 +53,7 @@ class Branch:
         for stage in self.stages:
             if dictionaries:
                 grid = in_blocks(onward, grid, self._most_responses(axes))
-            moved = permutations(self.symmetric, (stage.layer.patch,) * axes, grid.shape[-1], bool(dictionaries))
+            moved = permutations(self.symmetry, (stage.layer.patch,) * axes, grid.shape[-1], bool(dictionaries))
             dictionaries.append(fit_dictionary(_draw_patches(grid, stage.layer, random), stage.layer, moved, random))
         return dictionaries
 

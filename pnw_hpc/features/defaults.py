@@ -7,6 +7,7 @@ from pnw_hpc.features import PIXELS, has_space
 PREFIXES = {"quick": "small-", "normal": "", "best": "large-"}
 FEWEST_TO_LEARN_FROM = 16  # images
 FEWEST_FOR_A_TRIAL = 200  # with fewer, a trial would choose by chance
+MOST_TO_MIRROR = 2000  # more images teach a network to ignore small moves by themselves
 SMALLEST_SIDE = 6  # a smaller image is hardly more than one patch
 
 
@@ -17,5 +18,7 @@ def candidates(shape: Shape, image_count: int, effort: str) -> list[tuple[str, .
     space = space_of(shape)
     if not has_space(shape) or min(space) < SMALLEST_SIDE or image_count < FEWEST_TO_LEARN_FROM:
         return [(PIXELS,)]
-    oriented, symmetric = ((f"{PREFIXES[effort]}{name}",) for name in ("patches", "symmetric-patches"))
-    return [oriented] if image_count < FEWEST_FOR_A_TRIAL else [oriented, symmetric]
+    kinds = ["patches"]
+    if image_count >= FEWEST_FOR_A_TRIAL:
+        kinds += ["symmetric-patches"] + ["mirrored-patches"] * (len(space) == 2 and image_count <= MOST_TO_MIRROR)
+    return [(PREFIXES[effort] + kind,) for kind in kinds]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pnw_hpc.data.shapes import Shape
 from pnw_hpc.features.branch import Branch, Stage
 from pnw_hpc.features.patches import Layer
+from pnw_hpc.features.symmetry import Symmetry
 
 type Design = tuple[Branch, ...]
 
@@ -30,20 +31,34 @@ def oriented(size: int, space: Shape) -> Design:
     return _with_detail((Branch(28, plain), Branch(28, levelled)), space, size)
 
 
+def mirrored(size: int, space: Shape) -> Design:
+    """Ignores a swap of left and right, and most of where things are, which few images could not teach."""
+    branches = [_coarser(branch, branch.side) for branch in oriented(size, space)]
+    if len(space) == 2 and size != SMALL:
+        branches += [_coarser(branch, 14, onward=6) for branch in branches[:2]]
+    return tuple(branches)
+
+
 def symmetric(size: int, space: Shape) -> Design:
     """Gives the same values to an image and to its flips and quarter turns."""
     if len(space) == 3:
         first, second = Layer(3, 96, 27, threshold=0.5), Layer(2, 768 << size, 48, threshold=0.8)
-        return (Branch(12 + 4 * size, (Stage(first, 4, 5 + size), Stage(second, 3)), symmetric=True),)
+        return (Branch(12 + 4 * size, (Stage(first, 4, 5 + size), Stage(second, 3)), Symmetry.FULL),)
     if size == SMALL:
-        return (Branch(16, (Stage(Layer(2, 64, 12), 4, 6), Stage(Layer(2, 384, 32), 3)), symmetric=True),)
-    branches = [Branch(28, (Stage(Layer(3, 64, 27), 5, 10), Stage(Layer(2, 768, 32), 4)), symmetric=True)]
+        return (Branch(16, (Stage(Layer(2, 64, 12), 4, 6), Stage(Layer(2, 384, 32), 3)), Symmetry.FULL),)
+    branches = [Branch(28, (Stage(Layer(3, 64, 27), 5, 10), Stage(Layer(2, 768, 32), 4)), Symmetry.FULL)]
     if size == LARGE:
         branches += [
-            Branch(28, (Stage(Layer(2, 96, 12), 5, 10), Stage(Layer(3, 1536, 48), 3)), symmetric=True),
-            Branch(28, (Stage(Layer(3, 64, 27, levelled=True), 3, 10), Stage(Layer(2, 768, 32), 3)), symmetric=True),
+            Branch(28, (Stage(Layer(2, 96, 12), 5, 10), Stage(Layer(3, 1536, 48), 3)), Symmetry.FULL),
+            Branch(28, (Stage(Layer(3, 64, 27, levelled=True), 3, 10), Stage(Layer(2, 768, 32), 3)), Symmetry.FULL),
         ]
     return _with_detail(tuple(branches), space, size)
+
+
+def _coarser(branch: Branch, side: int, onward: int = 0) -> Branch:
+    first, second = branch.stages
+    stages = replace(first, cells=min(first.cells, 3), onward=onward or first.onward), replace(second, cells=2)
+    return Branch(side, stages, Symmetry.MIRROR)
 
 
 def _volume(size: int) -> Design:

@@ -82,6 +82,15 @@ def test_symmetric_patches_ignore_flips_and_turns(size, shape):
         assert np.abs(feature.apply(moved) - values).max() <= 1
 
 
+@pytest.mark.parametrize(("size", "shape"), [("", (28, 28, 3)), ("large-", (64, 64)), ("small-", (16,) * 3)])
+def test_mirrored_patches_ignore_left_and_right_alone(size, shape):
+    images = clouds(12, *shape)
+    feature = fit_feature(f"{size}mirrored-patches", images, 0, CPU)
+    values, across = feature.apply(images).astype(int), 2 if shape[-1] == 3 else -1
+    assert np.abs(feature.apply(np.flip(images, across)) - values).max() <= 1
+    assert np.abs(feature.apply(np.flip(images, 1)) - values).mean() > 5
+
+
 def test_plain_patches_keep_place_and_direction():
     images = clouds(24, 28, 28)
     feature = fit_feature("patches", images, 0, CPU)
