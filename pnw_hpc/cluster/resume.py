@@ -14,6 +14,8 @@ def resume_run(folder: RunFolder, ranks: Ranks, watcher: Watcher) -> Outcome:
     if pending := folder.read(folder.pending):
         request = LessonRequest(pending["data"], pending["split"], pending["size"], pending["earlier"])
         return learn_run(request, folder, ranks, watcher)
+    if folder.pending.exists():
+        raise InputError(f"{folder.pending} is damaged. Give the pnw learn command again.")
     record = read_record(folder)
     if record is None:
         raise InputError(

@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from xxhash import xxh3_64_hexdigest
+
 from pnw_hpc.errors import InputError, Stopped
 
 FOLDER_VERSION = 1
@@ -40,10 +42,11 @@ class RunFolder:
         """One of the JSON files, or None if it is missing or damaged."""
         try:
             saved: dict[str, Any] = json.loads(file.read_bytes())
-            version = int(saved["format_version"])
-        except (OSError, ValueError, TypeError, KeyError):
+            if saved.pop("checksum") != _checksum(saved):
+                return None
+        except (OSError, ValueError, TypeError, KeyError, AttributeError):
             return None
-        if version > FOLDER_VERSION:
+        if (version := saved["format_version"]) > FOLDER_VERSION:
             raise InputError(f"{self.path} was written by a later release (format {version}). Upgrade pnw-hpc.")
         return saved
 
@@ -51,8 +54,9 @@ class RunFolder:
         if self._is_lost():
             raise Stopped("Stopped, because another job has taken the folder over.")
         unfinished = file.with_suffix(f".{secrets.token_hex(4)}.part")
+        content = {"format_version": FOLDER_VERSION, **content}
         try:
-            unfinished.write_text(json.dumps({"format_version": FOLDER_VERSION, **content}, indent=1) + "\n")
+            unfinished.write_text(json.dumps(content | {"checksum": _checksum(content)}, indent=1) + "\n")
             unfinished.replace(file)
         finally:
             unfinished.unlink(missing_ok=True)
@@ -127,3 +131,8 @@ class RunFolder:
         for pattern in ("pnw-*.part", "*.pnw-part", "pnw-lessons/*.pnw-part"):
             for file in self.path.glob(pattern):
                 file.unlink(missing_ok=True)
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    """A changed digit is still JSON, and would make a run go on with other settings."""
+    return xxh3_64_hexdigest(json.dumps(content, sort_keys=True).encode())

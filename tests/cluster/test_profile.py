@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from pnw_hpc.cluster.profile import READERS, Profile, profile_path, read_profile
 from pnw_hpc.errors import InputError
+from tests.damage import WAYS, damaged
 
 SITE = """\
 # Our cluster
@@ -85,6 +86,20 @@ def test_a_mistake_is_named_with_its_file(tmp_path, line, said):
     with pytest.raises(InputError, match=r"site\.toml") as caught:
         read(tmp_path, line)
     assert said in str(caught.value)
+
+
+def test_a_damaged_profile_is_refused_by_name_or_changes_only_where_it_was_hit(tmp_path):
+    path, whole, refusals = tmp_path / "site.toml", vars(read(tmp_path, SITE)), []
+    for seed in range(WAYS):
+        path.write_bytes(content := damaged(SITE.encode(), seed))
+        try:
+            found = vars(read_profile(path))
+        except InputError as error:
+            refusals.append(str(error))
+        else:  # text has no checksum, and the damage may span two lines
+            assert SITE.encode().startswith(content) or sum(found[key] != whole[key] for key in whole) <= 2
+    assert len(refusals) > WAYS / 2
+    assert all(str(path) in each for each in refusals)
 
 
 def test_an_unreadable_profile_is_refused(tmp_path):

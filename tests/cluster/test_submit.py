@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from pnw_hpc.cluster.run_folder import RunFolder
 from pnw_hpc.cluster.slurm import SlurmJob
+from pnw_hpc.cluster.slurm_note import Note
 from tests.running import pnw, pnw_json, save_blobs
 
 SETTINGS = ("--arch", "1-1-2", "--hidden", "16", "--features", "pixels")
@@ -119,7 +121,7 @@ def test_local_runs_the_set_up_and_gives_the_weights_of_train():
 
 def test_status_still_answers_when_slurm_does_not():
     Path("run").mkdir()
-    Path("run/pnw-job.json").write_text('{"format_version": 1, "slurm_job": "7", "networks": 5, "idle_starts": []}')
+    Note(slurm_job="7", networks=5).write(RunFolder(Path("run")))
     status = pnw_json("status", "run", env=os.environ | {"PATH": "/nowhere"})
     assert (status["state"], status["networks"]) == ("stopped", 5)
     assert "may be in the queue" in status["message"]

@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import random
 import struct
 
 import nibabel
@@ -12,27 +11,7 @@ import pytest
 
 from pnw_hpc.data import Preparation, read_split
 from pnw_hpc.errors import InputError
-
-WAYS = 1000
-
-
-def damaged(whole, seed):
-    rng, content = random.Random(seed), bytearray(whole)
-    at, length = rng.randrange(len(whole)), rng.choice([1, 1, 2, 4, 16])
-    match seed % 6:
-        case 0:
-            content[at] ^= 1 << rng.randrange(8)
-        case 1:
-            content[at : at + length] = rng.randbytes(length)
-        case 2:
-            content[at : at + length] = rng.choice([b"\0", b"\xff", b'"', b"\n", b","]) * length
-        case 3:
-            del content[at:]
-        case 4:
-            del content[at : at + length]
-        case 5:
-            content[at:at] = rng.randbytes(length)
-    return bytes(content)
+from tests.damage import WAYS, damaged
 
 
 def survivors(path, source=None, **options):
