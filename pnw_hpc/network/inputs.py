@@ -15,6 +15,12 @@ NARROW, WIDE = 256, 1024  # the most reduced inputs at first, and for a network 
 REGULARISED_WHITENING = 0.35
 
 
+def most_directions(images: int, wide: bool, regularised: bool) -> int:
+    if regularised:
+        return min(WIDE, max(32, images // 12 * 4))
+    return WIDE if wide else min(NARROW, max(64, 32 * round(math.sqrt(images) / 16)))
+
+
 class Inputs:
     def __init__(
         self,
@@ -58,11 +64,10 @@ class Inputs:
         """It depends on the images and the seed alone, so every rank finds the same one."""
         if (wide, regularised) not in self._reductions:
             count, shape = len(self.host), self.host.shape[1:]
-            width = WIDE if wide else min(NARROW, max(64, 32 * round(math.sqrt(count) / 16)))
+            width = most_directions(count, wide, regularised)
             most_sums, whitening = 4096 if wide else 2048, WHITENING
             if regularised:  # the values of a flat feature have no neighbours
-                width, whitening = min(WIDE, max(32, count // 12 * 4)), REGULARISED_WHITENING
-                most_sums = 1 << 16 if len(shape) == 1 else 4096
+                most_sums, whitening = 1 << 16 if len(shape) == 1 else 4096, REGULARISED_WHITENING
             halved = axes_to_halve(shape, most_sums)
             random = np.random.default_rng([self.seed, wide])
             sample = np.sort(random.choice(count, min(count, (6 if regularised else 4) * width), replace=False))
