@@ -18,13 +18,15 @@ from pnw_hpc.network.stack import Indices
 type Known = Callable[[Feature, slice], NDArray[np.uint8] | None]  # a feature's values for some images, if at hand
 
 MOST_INPUTS = 1 << 25  # values in a batch, however large its images are
+# Rounding differs with the batch's size. scikit-learn allows 1e-7 of that on a table, which takes float64.
+MOST_COLUMNS = 32
 
 
 @dataclass(frozen=True)
 class Batch:
     rows: slice
     images: NDArray[Any]
-    values: Mapping[str, Array]  # by feature: (n, D) float32, on the device
+    values: Mapping[str, Array]  # by feature: (n, D) floats, on the device
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,7 @@ def map_batches[Result](
     pixels = math.prod(images.shape[1:])
     step = max(2 * device.chunk // max(pixels, *(classifier.width for classifier in classifiers)), 256)
     step = max(min(step, MOST_INPUTS // pixels), 1)
+    precision = np.float64 if images.ndim == 2 and pixels <= MOST_COLUMNS else np.float32
 
     def one(start: int) -> Result:
         rows = slice(start, min(start + step, len(images)))
@@ -109,7 +112,7 @@ def map_batches[Result](
         for name, (feature, on_device) in features.items():
             found = known(feature, rows)
             found = on_device.apply(batch) if found is None else xp.asarray(found)
-            values[name] = found.astype(np.float32).reshape(len(batch), -1)
+            values[name] = found.astype(precision).reshape(len(batch), -1)
         return function(Batch(rows, images[rows], values))
 
     starts = range(0, len(images), step)
