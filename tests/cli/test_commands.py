@@ -48,7 +48,7 @@ def test_a_changed_weight_fails_verify_and_is_never_used(trained, tmp_path):
     data, run, _ = trained
     model = shutil.copy(run / "model.h5", tmp_path)
     with h5py.File(model, "r+") as file:
-        file["networks/0-0-0/w1"][0, 0] += 1e-4
+        file["tasks/0/networks/0-0-0/w1"][0, 0] += 1e-4
     assert "checksum" in pnw("verify", model, data, expect=1).stdout
     assert "checksum" in pnw("evaluate", model, data, expect=2).stderr
 
@@ -123,7 +123,7 @@ def test_bad_paths_exit_2(trained, tmp_path):
     for precious in (data, run / "model.h5"):
         assert "would be lost" in pnw("predict", run, data, "--csv", precious, expect=2).stderr
     volumes = save_blobs(tmp_path / "volumes.npz", shape=(4, 4, 4))
-    assert "8×8" in pnw("evaluate", run, volumes, expect=2).stderr
+    assert "(8, 8)" in pnw("evaluate", run, volumes, expect=2).stderr
 
 
 @pytest.mark.parametrize("ranks", [1, 2])

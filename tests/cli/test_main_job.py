@@ -53,7 +53,7 @@ def test_an_install_outside_the_checkout_runs_the_main_job(tmp_path, way):
         run("git", "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "Copy", cwd=source)
         package = f"git+{source.as_uri()}"
     run(UV, "venv", "--python", sys.executable, venv)
-    run(UV, "pip", "install", "--compile-bytecode", "--python", venv, package)
+    run(UV, "pip", "install", "--python", venv, package)
     shutil.rmtree(source)
     assert "torch" not in run(UV, "pip", "list", "--python", venv)
     run(venv / "bin/mpirun", "-n", 2, venv / "bin/pnw", "train", "digits", "--out", "run")
