@@ -15,6 +15,8 @@ from pnw_hpc.network.stack import Indices, Loads, Stack, count_below
 from pnw_hpc.network.tunneling import tunnel
 
 MOST_NUDGED = 128  # unlearnt images
+FEWEST_WATCHED, MOST_ROUNDS = 768, 6
+REACH = 2  # about how far the change moves the margin of an image with whitened inputs of size 1
 HOLDERS = 32  # the next tightest images, which get directions too, so that they can be held in place
 
 
@@ -23,7 +25,7 @@ def nudge(network: Network, inputs: Inputs, rows: Indices, targets: Indices) -> 
     xp, on_device = inputs.xp, network.on(inputs.xp)
     wanted = xp.asarray(targets.astype(np.int32))
     sums = inputs.on_device(rows, lambda flat: flat @ on_device.w1 + on_device.b1)  # (n, H), before the ReLU
-    margin = margins(xp.maximum(sums, 0) @ on_device.w2 + on_device.b2, wanted)
+    margin = _margins(on_device, sums, wanted)
     unlearnt = int(count_below(margin[None], MARGIN / 2)[0])
     if not unlearnt:
         return network, 0
@@ -34,22 +36,44 @@ def nudge(network: Network, inputs: Inputs, rows: Indices, targets: Indices) -> 
     variances, turn = xp.linalg.eigh((along.T @ along).astype(np.float64) / len(rows))
     scales = xp.sqrt(SQUARED_LENGTH / len(variances) / (variances + 1e-4 * variances[-1] + 1e-6))
     whitening = (turn * scales).astype(np.float32)
+    along = along @ whitening
+    # Few images are both tight and near the new ones, so only those are watched, and then any that the change hit.
+    danger = margin - np.float32(REACH) * xp.sqrt((along * along).mean(axis=1))
+    change, steps, watched = xp.zeros((len(whitening), len(network.b1)), np.float32), 0, xp.zeros(len(rows), bool)
+    for _ in range(MOST_ROUNDS):
+        watched[danger.argsort()[: max(FEWEST_WATCHED, len(rows) // 16)]] = True
+        chosen = xp.asarray(np.flatnonzero(to_host(watched | (margin < MARGIN))))
+        more, taken = _tunnel_along(on_device, sums[chosen], along[chosen], wanted[chosen], margin[chosen], inputs)
+        change, steps = change + more, steps + taken
+        sums += along @ more
+        danger = margin = _margins(on_device, sums, wanted)
+        if not count_below(margin[None], 0.8 * MARGIN)[0]:
+            change = directions @ (whitening @ change)
+            w1, b1 = to_host(on_device.w1 + change), to_host(on_device.b1 - mean @ change)
+            return Network(w1, b1, network.w2, network.b2), steps
+        if count_below(margin[chosen][None], 0.8 * MARGIN)[0]:
+            break
+    return None
 
+
+def _margins(network: Network, sums: Array, targets: Array) -> Array:
+    xp = module_of(sums)
+    return margins(xp.maximum(sums, xp.zeros_like(network.b1)) @ network.w2 + network.b2, targets)
+
+
+def _tunnel_along(
+    network: Network, sums: Array, along: Array, targets: Array, margin: Array, inputs: Inputs
+) -> tuple[Array, int]:
+    """The weights (m, H) to add for the inputs `along` (n, m), and the steps that it took."""
+    xp, hidden, (rows, count) = inputs.xp, len(network.b1), along.shape
     # The old sums enter as inputs too small for the corrector to use, through weights that make them whole again.
-    hidden, count = len(network.b1), len(whitening)
-    table = xp.concatenate([sums * np.float32(FROZEN), along @ whitening], axis=1)
+    table = xp.concatenate([sums * np.float32(FROZEN), along], axis=1)
     w1 = xp.concatenate([xp.eye(hidden, dtype=np.float32) / np.float32(FROZEN), xp.zeros((count, hidden), np.float32)])
-    stack = Stack(w1[None], on_device.w2.T[None], on_device.b2[None, :, None])
+    stack = Stack(w1[None], network.w2.T[None], network.b2[None, :, None])
     chunk = inputs.device.chunk // (4 * (hidden + count))
-    loads = Loads(table, xp.arange(len(rows))[None], wanted[None], xp.ones((1, len(rows)), bool), chunk, GENTLE_AIM)
+    loads = Loads(table, xp.arange(rows)[None], targets[None], xp.ones((1, rows), bool), chunk, GENTLE_AIM)
     steps = int(tunnel(stack, loads, margin[None], inputs.pulse).steps[0])
-
-    change = whitening @ stack.w1[0, hidden:]  # (m, H)
-    sums += along @ change
-    if count_below(margins(xp.maximum(sums, 0) @ on_device.w2 + on_device.b2, wanted)[None], 0.8 * MARGIN)[0]:
-        return None
-    change = directions @ change
-    return Network(to_host(on_device.w1 + change), to_host(on_device.b1 - mean @ change), network.w2, network.b2), steps
+    return stack.w1[0, hidden:], steps
 
 
 def _own_directions(inputs: Inputs, rows: Indices) -> tuple[Array, Array]:
