@@ -8,7 +8,7 @@ from pnw_hpc.errors import InputError
 FUZZY_FLAGS: dict[str, dict[str, Any]] = {
     "width": {"type": float, "metavar": "W", "help": "the rules' σ, in spreads of the data"},
     "threshold": {"type": float, "metavar": "T", "help": "the least distance between centres, in spreads"},
-    "ridge": {"type": float, "metavar": "R", "help": "the batch solver's penalty (with --width, default: 0.05)"},
+    "ridge": {"type": float, "metavar": "R", "help": "the batch solver's penalty (with --width, default: 0.2)"},
     "rules": {"type": int, "metavar": "H", "help": "the most rules (default: 2048)"},
     "partitioning": {"choices": ("scatter", "grid", "diagonal"), "help": "default: scatter"},
     "membership": {"choices": ("gaussian", "epanechnikov"), "help": "default: gaussian"},

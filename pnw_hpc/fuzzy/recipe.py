@@ -13,9 +13,9 @@ class Recipe:
     membership: str = "gaussian"
     solver: str = "batch"
     rules: int = 2048  # the most
-    width: float = 3.0  # σ
+    width: float = 1.5  # σ
     threshold: float = 0.0
-    ridge: float = 0.05
+    ridge: float = 0.2
     forgetting: float = 0.0
     passes: int = 30  # of the online solver
     blur: float = 1.0

@@ -37,7 +37,7 @@ from pnw_hpc.data import read_split
 SETS = ("pneumonia", "blood", "fashion")
 FULL = 0
 DRAWS = {5: 10, 20: 10, 100: 10, FULL: 1}  # by images a label
-MAIN = ("fuzzy", "lenet", "svm, pixels", "svm, features")
+MAIN = ("fuzzy", "fuzzy, fixed", "lenet", "svm, pixels", "svm, features")
 SIDE_DRAWS = 2  # for the other methods
 MOST_VALIDATION, MOST_TEST, MOST_SVM = 1000, 2000, 5000  # images
 GRID_INPUTS = 5  # principal directions, since a grid on the image itself is refused
@@ -112,7 +112,7 @@ class Bench:
             "fuzzy, fixed": same(**fixed),
             "fuzzy, quick": fuzzy(case.draw, features=f"small-{chosen['feature']}", **fixed),
             "fuzzy, no blur": same(blur=0, **fixed),
-            "fuzzy, pixels": fuzzy(case.draw, features="pixels", width=3, threshold=0),
+            "fuzzy, pixels": fuzzy(case.draw, features="pixels", width=1.5, threshold=0),
             "online": same(solver="online"),
             "diagonal": same(partitioning="diagonal"),
             "epanechnikov": same(membership="epanechnikov"),
@@ -256,7 +256,7 @@ def plot(means: dict, path: Path) -> None:
         panel = axes[row, column]
         for method in shown:
             figures = [means[key].get((method, data, size), np.nan) for size in DRAWS]
-            style = "-" if method in (*MAIN, "pnw", "fuzzy, fixed") else ":"
+            style = "-" if method in (*MAIN, "pnw") else ":"
             panel.plot(figures, style, marker=".", linewidth=2.5 if method == "fuzzy" else 1, label=method)
         panel.set_xticks(range(len(DRAWS)), [size or "full set" for size in DRAWS])
         panel.grid(alpha=0.3)
@@ -295,7 +295,7 @@ def attack(arguments: argparse.Namespace) -> int:
         truth, pixels = images.reshape(len(images), -1) - pixels.mean(axis=0), pixels - pixels.mean(axis=0)
         total, errors = np.square(truth).sum(axis=1).mean(), {}
         for blur in (0, 1):
-            model = fuzzy(0, features=features, width=3, threshold=0, blur=blur).fit(images, labels)
+            model = fuzzy(0, features=features, threshold=0, blur=blur).fit(images, labels)
             task = model.saved_.model.tasks[0]
             if not blur:
                 values = task.feature.apply(public).reshape(len(public), -1).astype(np.float32)

@@ -16,7 +16,7 @@ from pnw_hpc.fuzzy.trial import Trial
 from pnw_hpc.work.bench import Workbench
 from tests.running import blobs, pnw, pnw_json, save_blobs
 
-FUZZY = ("--method", "fuzzy", "--features", "pixels,binary")
+FUZZY = ("--method", "fuzzy", "--features", "pixels,binary", "--width", 3)  # wide enough to leave training errors
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +40,7 @@ def test_training_errors_are_no_failure_but_verify_tells(trained):
 def test_any_number_of_ranks_and_python_make_the_same_weights(trained, tmp_path):
     data, _, facts = trained
     arrays = np.load(data)
-    fitted = NeuroFuzzyClassifier(features="pixels,binary").fit(arrays["train_images"], arrays["train_labels"])
+    fitted = NeuroFuzzyClassifier(features="pixels,binary", width=3).fit(arrays["train_images"], arrays["train_labels"])
     spread = pnw_json("train", data, "--out", tmp_path, *FUZZY, "--ranks", 3)
     assert spread["weights_sha256"] == facts["weights_sha256"] == fitted.saved_.weights_sha256
 
