@@ -1,5 +1,6 @@
 """What a trained classifier of either method offers, and the batches of features that it is shown."""
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from pnw_hpc.backend import CPU, Array, Device
 from pnw_hpc.features import Feature
@@ -17,7 +18,7 @@ from pnw_hpc.network.stack import Indices
 
 type Known = Callable[[Feature, slice], NDArray[np.uint8] | None]  # a feature's values for some images, if at hand
 
-MOST_INPUTS = 1 << 25  # values in a batch, however large its images are
+FEWEST_INPUTS, MOST_INPUTS = 1 << 14, 1 << 25  # values in a batch, however large its images are
 # Rounding differs with the batch's size. scikit-learn allows 1e-7 of that on a table, which takes float64.
 MOST_COLUMNS = 32
 
@@ -104,6 +105,8 @@ def map_batches[Result](
     pixels = math.prod(images.shape[1:])
     step = max(2 * device.chunk // max(pixels, *(classifier.width for classifier in classifiers)), 256)
     step = max(min(step, MOST_INPUTS // pixels), 1)
+    if device.kind == "cpu":  # so that every core gets a batch, unless they would be tiny
+        step = min(step, max(math.ceil(len(images) / cores), FEWEST_INPUTS // pixels))
     precision = np.float64 if images.ndim == 2 and pixels <= MOST_COLUMNS else np.float32
 
     def one(start: int) -> Result:
@@ -116,8 +119,13 @@ def map_batches[Result](
         return function(Batch(rows, images[rows], values))
 
     starts = range(0, len(images), step)
-    if device.kind == "gpu" or min(cores, len(starts)) == 1:
+    if device.kind == "gpu":
         return list(map(one, starts))
-    # A thread for each batch also shares out the work between the products, which BLAS's own threads would not.
-    with threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
-        return list(pool.map(one, starts))
+    # BLAS's own threads would not share out the work between products, and on a busy machine they wait for each other.
+    with _blas().limit(limits=1), ThreadPoolExecutor(cores) as pool:
+        return list((map if min(cores, len(starts)) == 1 else pool.map)(one, starts))
+
+
+@functools.cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
