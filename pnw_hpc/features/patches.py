@@ -113,15 +113,14 @@ def _spherical_k_means(
     points: NDArray[np.float32], count: int, turns: NDArray[np.float32], random: np.random.Generator
 ) -> NDArray[np.float32]:
     """(moves · count, r). Centres start as noise, so that one which attracts few points is no copy of a patch."""
-    from scipy.sparse import csr_array
-
     centres = random.standard_normal((count, points.shape[1]), np.float32)
     for round_ in range(K_MEANS_ROUNDS + 1):
         centres /= np.linalg.norm(centres, axis=1, keepdims=True)
         atoms: NDArray[np.float32] = (centres @ turns).reshape(-1, points.shape[1])
         if round_ < K_MEANS_ROUNDS:
             matches = points @ atoms.T
-            numbers, nearest = np.arange(len(points)), matches.argmax(axis=1)
-            members = csr_array((matches[numbers, nearest], (nearest, numbers)), (len(atoms), len(points)))
-            centres += ((members @ points).reshape(len(turns), count, -1) @ turns.mT).sum(axis=0)
+            nearest = matches.argmax(axis=1)
+            weighted = points.T * matches[np.arange(len(points)), nearest]
+            sums = np.stack([np.bincount(nearest, each, len(atoms)) for each in weighted], axis=1)
+            centres += (sums.reshape(len(turns), count, -1) @ turns.mT).sum(axis=0)
     return atoms

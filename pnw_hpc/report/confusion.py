@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pnw_hpc.report.charts import SIDE, line_path
 from pnw_hpc.report.held_out import HeldOut
@@ -64,15 +65,19 @@ def outcomes(model: Model, held_out: HeldOut) -> list[Outcomes]:
 
 def roc_curves(model: Model, held_out: HeldOut) -> list[tuple[LabelScores, str]]:
     """An SVG path for each label or finding that has an AUC, or for those with the lowest."""
-    from sklearn.metrics import roc_curve
-
     assert held_out.scores
     defined = [(place, each) for place, each in enumerate(held_out.scores.labels) if each.auc is not None]
     lowest = sorted(defined, key=lambda pair: pair[1].auc or 0)[:MOST_CURVES]
     curves = []
     for place, each in sorted(lowest, key=lambda pair: pair[0]):
         task, value, column = (place, 1, -1) if model.finding_names else (0, each.label, place)
-        false, true, _ = roc_curve(held_out.columns[:, task] == value, held_out.predictions[task].scores[:, column])
+        false, true = _roc(held_out.columns[:, task] == value, held_out.predictions[task].scores[:, column])
         x, y = (np.rint(share * CURVE_STEPS) * SIDE / CURVE_STEPS for share in (false, 1 - true))
         curves.append((each, line_path(zip(x, y, strict=True))))
     return curves
+
+
+def _roc(positive: NDArray[np.bool], scores: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+    """The false and true positive rates at each threshold. scikit-learn's import would double a small report's time."""
+    thresholds = np.append(np.inf, np.unique(scores)[::-1])
+    return [1 - np.searchsorted(np.sort(own), thresholds) / len(own) for own in (scores[~positive], scores[positive])]

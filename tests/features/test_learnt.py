@@ -11,7 +11,7 @@ from sklearn.linear_model import RidgeClassifier
 from pnw_hpc.backend import CPU
 from pnw_hpc.features import fit_feature
 from pnw_hpc.features.patches import Layer, encode, fit_dictionary, patches
-from pnw_hpc.features.symmetry import permutations
+from pnw_hpc.features.symmetry import Symmetry, permutations
 
 
 def clouds(count, *shape):
@@ -53,9 +53,12 @@ def test_k_means_finds_planted_patches():
     assert ((whitened @ dictionary.atoms[:-1]).max(axis=1) / np.linalg.norm(whitened, axis=1)).min() > 0.999
 
 
-@pytest.mark.parametrize(("space", "count"), [((3, 3), 8), ((2, 2, 2), 48)])
-def test_moves_form_a_group(space, count):
-    moved = permutations(True, space, 2 * count, of_atoms=True)
+@pytest.mark.parametrize(
+    ("symmetry", "space", "count"),
+    [(Symmetry.MIRROR, (3, 3), 2), (Symmetry.FULL, (3, 3), 8), (Symmetry.FULL, (2, 2, 2), 48)],
+)
+def test_moves_form_a_group(symmetry, space, count):
+    moved = permutations(symmetry, space, 2 * count, of_atoms=True)
     distinct = {order.tobytes() for order in moved}
     assert len(distinct) == count
     assert {first[then].tobytes() for first in moved for then in moved} == distinct
