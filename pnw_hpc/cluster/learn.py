@@ -5,6 +5,7 @@ model file into place is the one step that changes what a run is, and a `learn` 
 """
 
 import dataclasses
+import os
 import shutil
 import time
 from collections.abc import Sequence
@@ -65,7 +66,7 @@ def learn_run(request: LessonRequest, folder: RunFolder, ranks: Ranks, watcher: 
             StatusWriter(folder, networks).finish()
             return Outcome(saved, ranks.world.size, device, lesson={"new_images": 0, "relabelled": 0, "new_labels": []})
         folder.write(folder.pending, dataclasses.asdict(request))
-        mark = fingerprint(taught.data.images, taught.data.columns)
+        mark = " ".join([str(record.fingerprint), *saved.settings.get("lessons", []), _name(taught.news)])
         with shift(folder, ranks, watcher, networks, record.settings["seed"], mark) as crew:
             began = time.perf_counter()
             teaching = teach(crew, saved, gathered.preparation, taught.data, gathered.doubtful)
@@ -98,8 +99,8 @@ def restore_run(folder: RunFolder) -> SavedModel:
 def earlier_data(folder: RunFolder, saved: SavedModel, scratch: Path) -> tuple[Labelled, list[Labelled]]:
     """The data that a model began with, which must be unchanged, and its lessons."""
     record = Record.from_json(saved.settings)
-    base = _read_base(saved, record.request.data, saved.model.preparation, scratch)
-    _check_unchanged(folder, record, base, record.request.data)
+    base = _read_base(saved, record.request.data, saved.model.preparation, scratch / "base.npy")
+    _check_unchanged(folder, record, fingerprint(base.images, base.columns), record.request.data)
     return base, _read_lessons(folder, saved)
 
 
@@ -110,10 +111,10 @@ def _gather(request: LessonRequest, folder: RunFolder, saved: SavedModel) -> Gat
     record = Record.from_json(saved.settings)
     split = read_split(request.data, request.split, size=request.size, like=model.preparation)
     address = request.earlier or record.request.data
-    base = _read_base(saved, address, split.preparation, folder.scratch)
+    base = _read_base(saved, address, split.preparation, folder.images)
     mark = fingerprint(base.images, base.columns)
     if address != request.data:  # else whatever changed in it is the lesson
-        _check_unchanged(folder, record, base, address)
+        _check_unchanged(folder, record, mark, address)
     lesson = Labelled.of(split, tasks)
     taught = apply_lessons(base, [*_read_lessons(folder, saved), lesson], _joiner(folder.images))
     if missing := int((~np.isin(saved.image_digests, digests(taught.data.images))).sum()):
@@ -128,10 +129,10 @@ def _gather(request: LessonRequest, folder: RunFolder, saved: SavedModel) -> Gat
     return Gathered(taught, doubtful, split.preparation, record)
 
 
-def _read_base(saved: SavedModel, address: str, like: Preparation, scratch: Path) -> Labelled:
+def _read_base(saved: SavedModel, address: str, like: Preparation, unpack_to: Path) -> Labelled:
     request = Record.from_json(saved.settings).request
     try:
-        split = read_split(address, request.splits, size=request.size, unpack_to=scratch / "base.npy", like=like)
+        split = read_split(address, request.splits, size=request.size, unpack_to=unpack_to, like=like)
     except InputError as error:
         raise InputError(
             f"The data that this run began with has moved or changed. {error} If it lies elsewhere now, give --earlier."
@@ -139,8 +140,8 @@ def _read_base(saved: SavedModel, address: str, like: Preparation, scratch: Path
     return Labelled.of(split, len(saved.model.tasks))
 
 
-def _check_unchanged(folder: RunFolder, record: Record, base: Labelled, address: str) -> None:
-    if fingerprint(base.images, base.columns) != record.fingerprint:
+def _check_unchanged(folder: RunFolder, record: Record, mark: str, address: str) -> None:
+    if mark != record.fingerprint:
         raise InputError(
             f"{address} has changed since this run was trained on it. Put the earlier data back, or, if images were "
             f"added or relabelled on purpose, teach those first: pnw learn {folder.path} {address}"
@@ -180,11 +181,14 @@ def _copy(source: Path, target: Path) -> None:
 
 
 def _joiner(path: Path) -> Join:
+    """The first part is in the file already. NumPy leaves room in a header for the first axis to grow."""
+
     def join(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
         header = {"descr": "|u1", "fortran_order": False, "shape": (sum(map(len, parts)), *parts[0].shape[1:])}
-        with path.open("wb") as file:
+        with path.open("r+b") as file:
             np.lib.format.write_array_header_1_0(file, header)
-            file.writelines(np.ascontiguousarray(part).reshape(-1).data for part in parts)
+            file.seek(0, os.SEEK_END)
+            file.writelines(np.ascontiguousarray(part).reshape(-1).data for part in parts[1:])
         joined: NDArray[Any] = np.load(path, mmap_mode="r")
         return joined
 
