@@ -1,5 +1,8 @@
 """Train in this process, with the product's own coordinator and a thread for each worker."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 
 from pnw_hpc.cluster.local import local_crew
@@ -16,7 +19,7 @@ def train(images, labels, arch="1-1-1", hidden=16, features=("pixels",), seed=0,
     architecture = Architecture.parse(arch)
     settings = Settings(architecture, hidden, (features * architecture.features)[: architecture.features], seed)
     examples = Examples.of(images, np.asarray(labels, np.int64), {})
-    with local_crew(images, seed, "cpu", threads) as crew:
+    with tempfile.TemporaryDirectory() as cache, local_crew(images, Path(cache), seed, "cpu", threads) as crew:
         (web,) = train_webs(crew, [examples], settings)
         if save_to:
             save_certified(crew, model_of(web, images), [examples], {}, save_to)

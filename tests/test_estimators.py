@@ -1,3 +1,5 @@
+import gc
+import pickle
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -13,6 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import pnw_hpc
 from pnw_hpc import PNWClassifier
 from pnw_hpc.errors import InputError
+from pnw_hpc.features import Feature
 from tests.running import blobs, pnw, pnw_json, save_blobs
 
 NAMES = np.array(["ясно", "=1+1", "腫瘍", "a b"])
@@ -93,6 +96,21 @@ def test_learn_corrects_adds_and_replaces(tmp_path):
     with pytest.raises(InputError, match="lacks some images"):
         loaded.learn(more, more_labels, earlier=(images[1:], labels[1:]))
     assert loaded.learn(more, more_labels, earlier=(images, labels)).score([*images, *more], labels + more_labels) == 1
+
+
+def test_learn_computes_only_new_features_and_their_folder_goes_with_the_estimator(monkeypatch):
+    images, labels = blobs(600)
+    model, shown = PNWClassifier(features="edges", hidden=16).fit(images[:590], labels[:590]), []
+    apply = Feature.apply
+    monkeypatch.setattr(Feature, "apply", lambda self, batch: shown.append(len(batch)) or apply(self, batch))
+    model.learn(images[590:], labels[590:])
+    assert 10 <= sum(shown) < 100  # the last block
+    folder, copy = model._cache.path, pickle.loads(pickle.dumps(model))
+    assert list(folder.iterdir())
+    del model
+    gc.collect()
+    assert not folder.exists()
+    assert copy.learn(images[:1], labels[1:2]).certificate_["avoidable_errors"] == 0
 
 
 def test_several_findings():

@@ -1,6 +1,5 @@
 """A crew inside this process, for Python callers: a thread for each worker, and no MPI or run folder."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,14 +17,14 @@ from pnw_hpc.cluster.world import World
 
 @contextmanager
 def local_crew(
-    images: NDArray[Any], seed: int, device: str, threads: int, validation: NDArray[Any] | None = None
+    images: NDArray[Any], cache: Path, seed: int, device: str, threads: int, validation: NDArray[Any] | None = None
 ) -> Iterator[Coordinator]:
     # One BLAS thread for each worker gives the weights that the command gives.
-    with tempfile.TemporaryDirectory(prefix="pnw-") as folder, threadpool_limits(1):
+    with threadpool_limits(1):
         ranks = Ranks(World(), device, Stop(), threads)
         try:
             ranks.gather()
-            ranks.set_up(Setup(images, Path(folder), seed, pieces=None, validation=validation))
+            ranks.set_up(Setup(images, cache, seed, pieces=None, validation=validation))
             yield Coordinator(ranks)
         finally:
             ranks.dismiss()

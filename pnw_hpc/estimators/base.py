@@ -1,6 +1,7 @@
 """What the estimators of both methods share: everything but their settings."""
 
 import secrets
+import shutil
 import tempfile
 import warnings
 from abc import ABC, abstractmethod
@@ -23,6 +24,7 @@ from pnw_hpc.cluster.local import local_crew
 from pnw_hpc.cluster.run_folder import RunFolder
 from pnw_hpc.data import Split, digests, prepare_arrays
 from pnw_hpc.errors import InputError, PNWError
+from pnw_hpc.estimators.cache import CacheFolder
 from pnw_hpc.estimators.inputs import as_split, checked_labels, unwrapped
 from pnw_hpc.store.certifying import save_certified
 from pnw_hpc.store.methods import AnyChoices
@@ -31,6 +33,7 @@ from pnw_hpc.store.teaching import doubtful_rows, teach
 from pnw_hpc.store.training import train_model
 from pnw_hpc.work.classifier import Prediction
 from pnw_hpc.work.examples import Labelled
+from pnw_hpc.work.feature_cache import drop_unused
 from pnw_hpc.work.lessons import apply_lessons
 
 
@@ -53,7 +56,7 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def from_saved(cls, saved: SavedModel, folder: Path | None) -> Self:
         estimator = cls._with_settings(saved.settings["settings"])
         estimator._adopt(saved, None, None)
-        estimator._folder = folder
+        estimator._folder, estimator._cache = folder, CacheFolder()
         return estimator
 
     def fit(self, X: Any, y: Any = None, validation: Any = None) -> Self:
@@ -68,9 +71,11 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         settings = choices.settle(split)
         held_out = None if validation is None else Labelled.of(self._split(validation, split), settings.tasks)
         held_out = held_out and held_out.sample()
+        self._cache = CacheFolder()
         with self._crew(split.images, settings.seed, held_out) as (crew, path):
             model, tasks = train_model(crew, split, settings, held_out)
             saved = save_certified(crew, model, tasks, {"settings": settings.as_json()}, path, held_out)
+        drop_unused(self._cache.path, model.features)
         data = Labelled.of(split, settings.tasks)
         # The caller may change X later, and `learn` needs the images as they were.
         self._adopt(saved, Labelled(data.images.copy(), data.columns.copy()), y.dtype)
@@ -171,7 +176,10 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
             return self._data, []
         if self._folder is None or "fingerprint" not in self.saved_.settings:
             raise InputError("A model file holds no training image. Give them as learn(X, y, earlier=(X_old, y_old)).")
-        return earlier_data(RunFolder(self._folder), self.saved_, scratch)
+        folder = RunFolder(self._folder)
+        for values in folder.features.glob("*.values"):
+            shutil.copyfile(values, self._cache.path / values.name)
+        return earlier_data(folder, self.saved_, scratch)
 
     @staticmethod
     def _shaped(X: NDArray[Any], shape: tuple[int, ...] | None) -> NDArray[Any]:
@@ -192,7 +200,9 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         threads = 1 if device == "gpu" else self._workers()
         with (
             tempfile.TemporaryDirectory(prefix="pnw-") as folder,
-            local_crew(images, seed, device, threads, validation.images if validation else None) as crew,
+            local_crew(
+                images, self._cache.path, seed, device, threads, validation.images if validation else None
+            ) as crew,
         ):
             yield crew, Path(folder) / "model.h5"
 

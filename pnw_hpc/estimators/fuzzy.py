@@ -11,6 +11,7 @@ from sklearn.utils.validation import validate_data
 from pnw_hpc.backend import choose_device
 from pnw_hpc.errors import InputError
 from pnw_hpc.estimators.base import Estimator
+from pnw_hpc.estimators.cache import CacheFolder
 from pnw_hpc.estimators.inputs import as_split, checked_labels, unwrapped
 from pnw_hpc.fuzzy.model import Explained, FuzzyClassifier
 from pnw_hpc.fuzzy.settings import FuzzyChoices
@@ -82,7 +83,7 @@ class NeuroFuzzyClassifier(Estimator):
         if first:
             choices = self._choices(self._seed())
             self._fit(X, y, None, replace(choices, solver=choices.solver or "online"))
-            self._data = None  # a stream is not kept
+            self._data, self._cache = None, CacheFolder()  # a stream is not kept
         if first and classes is None:
             return self
         if len(self.saved_.model.image_shape) == 1:

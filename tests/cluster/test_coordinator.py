@@ -25,7 +25,7 @@ class Sized(Job):
 
 
 def test_the_longest_job_goes_first_and_results_keep_their_order():
-    with local_crew(np.zeros((1, 1), np.uint8), 0, "cpu", 1) as crew:
+    with local_crew(np.zeros((1, 1), np.uint8), None, 0, "cpu", 1) as crew:
         assert run_all(crew, [Sized(size) for size in (2, 9, 4)]) == [-2, -9, -4]
     assert [event.name for event in crew.events] == ["9", "4", "2"]
 

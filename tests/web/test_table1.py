@@ -37,7 +37,7 @@ def made_like(name, folder, size=28, count=90):
 @pytest.mark.parametrize(("name", "size"), [*((name, 28) for name in PAPER), ("retinamnist", 64), ("organamnist", 64)])
 def test_each_preset_reaches_the_ceiling_on_data_of_its_shape(tmp_path, name, size):
     split = read_split(str(made_like(name, tmp_path, size)), "train")
-    with local_crew(split.images, 0, "cpu", 1) as crew:
+    with local_crew(split.images, tmp_path, 0, "cpu", 1) as crew:
         model, _ = train_model(crew, split, Choices(preset="paper").settle(split), None)
     (web,) = model.tasks
     assert str(web.architecture) == PAPER[name].architecture
