@@ -18,6 +18,7 @@ from pnw_hpc.work.feature_jobs import fill_features
 from pnw_hpc.work.job import Crew, Job, run_all
 
 TRIAL_IMAGES = 1600
+MOST_LABELS = 64  # with more, few images in the sample would share a label, and the blurriest feature would win
 RIDGE = 0.03
 CLEAR_WIN = 0.97  # a rival must have this share of the first guess's error, or less
 
@@ -61,7 +62,13 @@ def choose_features(
 ) -> tuple[tuple[str, ...], Indices, Indices]:
     """The winner, and the training and validation rows for which the trial has stored its values."""
     random, distinct = np.random.default_rng(seed), tasks[0].audit.distinct
-    held_out = np.sort(random.permutation(len(validation.images) if validation else 0)[: TRIAL_IMAGES // 2])
+    labels = tasks[0].audit.ceiling_labels
+    held_out = np.arange(len(validation.images) if validation else 0)
+    if len(tasks[0].label_values) > MOST_LABELS:
+        chosen = np.random.default_rng(seed).permutation(np.unique(labels))[:MOST_LABELS]
+        distinct = distinct[np.isin(labels[distinct], chosen)]
+        held_out = held_out[np.isin(validation.columns[:, 0], chosen)] if validation else held_out
+    held_out = np.sort(random.permutation(held_out)[: TRIAL_IMAGES // 2])
     rows = np.sort(random.permutation(distinct)[: TRIAL_IMAGES - len(held_out)])
     columns = np.stack([examples.audit.ceiling_labels[rows] for examples in tasks], axis=1)
     if validation:

@@ -2,8 +2,8 @@
 
     python scripts/benchmarks/learn.py bloodmnist --rounds 50
 
-The last 4,000 training images (a third, if that is fewer) are held back. Each round teaches ten of them: the model's
-mistakes, and others once those run out. The test split only reports.
+Lessons come from the val split, or else from the last 6,000 training images, which are held back. Each round teaches
+ten: the model's mistakes, and others once those run out. The test split only reports.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from commands import pnw, show
 from PIL import Image
 
 import pnw_hpc
-from pnw_hpc.data import read_split
+from pnw_hpc.data import read_split, splits_of
 
 
 def main() -> None:
@@ -24,9 +24,9 @@ def main() -> None:
     parser.add_argument("data")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    split = read_split(arguments.data, "train")
-    images, labels = split.images, split.labels
-    known = np.arange(len(images)) < len(images) - min(4000, len(images) // 3)
+    splits = [read_split(arguments.data, name) for name in ("train", "val") if name in splits_of(arguments.data, None)]
+    images, labels = (np.concatenate([getattr(each, part) for each in splits]) for part in ("images", "labels"))
+    known = np.arange(len(images)) < len(splits[0].images) - 6000 * (len(splits) == 1)
     with tempfile.TemporaryDirectory() as name:
         folder, run, rounds = Path(name), Path(name) / "run", []
 
@@ -34,7 +34,7 @@ def main() -> None:
             np.savez_compressed(folder / stem, train_images=images[rows], train_labels=labels[rows])
             return folder / f"{stem}.npz"
 
-        first = pnw("train", saved("base", known), "--out", run)
+        first = pnw("train", saved("base", known) if len(splits) == 1 else arguments.data, "--out", run)
         for _ in range(arguments.rounds):
             rest = np.flatnonzero(~known)
             right = pnw_hpc.load(run).predict(images[rest]) == labels[rest]

@@ -2,14 +2,18 @@
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 from pnw_hpc import PNWClassifier
+from pnw_hpc.cluster.local import local_crew
 from pnw_hpc.data import Preparation, Split
 from pnw_hpc.data.catalogue import catalogue
 from pnw_hpc.web.presets import PAPER
 from pnw_hpc.web.settings import Choices
-from pnw_hpc.web.trial import RIDGE, held_out_error
+from pnw_hpc.web.trial import RIDGE, choose_features, held_out_error
 from pnw_hpc.work.calibration import best_temperature
+from pnw_hpc.work.examples import Examples
+from pnw_hpc.work.feature_jobs import fit_features
 from tests.running import blobs
 
 
@@ -66,6 +70,17 @@ def test_the_trial_keeps_orientation_only_where_it_matters(label_is, winner):
     model = PNWClassifier(effort="quick", arch="1-1-1").fit(images.clip(0, 255).astype(np.uint8), labels)
     assert list(model.saved_.model.features) == [winner]
     assert model.certificate_["errors"] == 0
+
+
+def test_the_trial_can_judge_with_very_many_labels(tmp_path):
+    digits, random = load_digits(), np.random.default_rng(0)
+    rows = random.integers(len(digits.images), size=(3, 8000))
+    images = np.concatenate((15 * digits.images[rows]).astype(np.uint8), axis=2)
+    examples = Examples.of(images, [100, 10, 1] @ digits.target[rows], {})
+    rivals = [("small-symmetric-patches",), ("small-patches",)]
+    with local_crew(images, tmp_path, 0, "cpu", 1) as crew:
+        features = fit_features(crew, [name for (name,) in rivals])
+        assert choose_features(crew, rivals, features, [examples], None, 0)[0] == ("small-patches",)
 
 
 def test_the_temperature_that_made_the_labels_is_found():
