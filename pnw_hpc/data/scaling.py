@@ -12,6 +12,7 @@ from pnw_hpc.errors import InputError
 type Range = tuple[tuple[float, ...], tuple[float, ...]]  # as Preparation's low and high
 
 UNSCALED: Range = ((0.0,), (255.0,))
+NARROWEST = 1 / 32  # values from 0 to 1 that span less would keep under 8 shades, were they only multiplied by 255
 CHUNK = 1 << 20  # values at a time, so that a large volume is never held as float64
 
 
@@ -35,7 +36,7 @@ def choose_range(blocks: Iterable[NDArray[Any]]) -> Range:
         are_bytes = are_bytes and low.min() >= 0 and high.max() <= 255 and _are_whole(block)
     if are_bytes:
         return UNSCALED
-    if not flat and low[0] >= 0 and high[0] <= 1:
+    if not flat and low[0] >= 0 and high[0] <= 1 and not 0 < high[0] - low[0] < NARROWEST:
         return (0.0,), (1.0,)  # so that x / 255 comes back as x
     return tuple(map(float, low)), tuple(map(float, high))
 

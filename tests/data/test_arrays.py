@@ -28,6 +28,8 @@ def images(pixels):
         lambda x: (x - 127.5) * 1.4e306,
         lambda x: x * 1e-300 - 1e-298,
         lambda x: x + 1e15,
+        lambda x: x * 1e-9,
+        lambda x: x * 1e-6 + 0.5,
     ],
 )
 def test_any_range_comes_back_as_the_same_bytes(images, form):

@@ -1,0 +1,62 @@
+"""Odd but ordinary data goes through every command, and through Python."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+
+import pnw_hpc
+from pnw_hpc.cli import main
+from pnw_hpc.cluster.stopping import Stop
+from tests.running import blobs
+
+IMAGES, LABELS = blobs(48)
+ODD = {
+    "one label": (IMAGES, LABELS * 0 + 3),
+    "one image": (IMAGES[:1], LABELS[:1]),
+    "one image a label": (IMAGES[:12], np.arange(12)),
+    "1000 to 1": (blobs(1001)[0], (np.arange(1001) == 500).astype(int)),
+    "all blank": (IMAGES * 0, LABELS * 0),
+    "blank in two shades": (IMAGES * 0 + 255 * (LABELS % 2).astype(np.uint8)[:, None, None], LABELS % 2),
+    "labels that skip or are negative": (IMAGES, np.array([-7, -1, 40, 2**40])[LABELS]),
+    "huge floats": ((IMAGES - 128.0) * 1e300, LABELS),
+    "tiny floats": (IMAGES * 1e-9, LABELS),
+    "channels first": blobs(48, shape=(3, 8, 8)),
+}
+
+
+@pytest.fixture
+def pnw(capsys, monkeypatch):
+    monkeypatch.setattr(Stop, "on_signals", lambda self: None)  # they are pytest's
+
+    def run(*arguments):
+        status = main([*map(str, arguments), "--json"])
+        out, err = capsys.readouterr()
+        assert status == 0, err
+        return json.loads(out)
+
+    return run
+
+
+@pytest.mark.parametrize("case", ODD)
+def test_odd_data_is_learnt_without_error(case, pnw, tmp_path):
+    images, labels = ODD[case]
+    data, run, table = tmp_path / "mes données" / "à lire.npz", tmp_path / "première run", tmp_path / "out.csv"
+    data.parent.mkdir()
+    np.savez(data, images=images, labels=labels)
+    data.parent.chmod(0o555)
+
+    assert pnw("audit", data)["double_labelled"] == []
+    trained = pnw("train", data, "--out", run, "--effort", "quick", "--ranks", 1)
+    assert trained["errors"] == pnw("verify", run, data)["errors"] == pnw("evaluate", run, data)["errors"] == 0
+    pnw("predict", run, data, "--csv", table)
+    assert [int(row["label"]) for row in csv.DictReader(table.read_text().splitlines())] == labels.tolist()
+    assert (pnw_hpc.PNWClassifier(effort="quick", n_jobs=1).fit(images, labels).predict(images) == labels).all()
+
+    np.savez(tmp_path / "lesson.npz", images=images[:1], labels=[-99])
+    assert pnw("learn", run, tmp_path / "lesson.npz", "--ranks", 1)["new_labels"] == ["-99"]
+    same = (images == images[0]).reshape(len(images), -1).all(axis=1)
+    assert (pnw_hpc.load(run).predict(images) == np.where(same, -99, labels)).all()
+    assert pnw("report", run)["problems"] == []
+    assert list(data.parent.iterdir()) == [data]
