@@ -28,7 +28,7 @@ from pnw_hpc.errors import InputError
 from pnw_hpc.network.stack import Indices
 from pnw_hpc.store.certifying import save_certified
 from pnw_hpc.store.model_file import SavedModel, read_model
-from pnw_hpc.store.teaching import doubtful_rows, teach
+from pnw_hpc.store.teaching import doubtful_rows, teach, without_replaced
 from pnw_hpc.store.tree_file import read_tree, unfinished_file, write_tree
 from pnw_hpc.work.examples import Labelled
 from pnw_hpc.work.lessons import Join, Taught, apply_lessons
@@ -58,7 +58,7 @@ def learn_run(request: LessonRequest, folder: RunFolder, ranks: Ranks, watcher: 
         with stop.at_once():
             saved = read_model(folder.path)
             request = replace(request, data=locate(request.data), earlier=request.earlier and locate(request.earlier))
-            gathered = _gather(request, folder, saved)
+            gathered = _gather(request, folder, saved, watcher)
         taught, record, networks = gathered.taught, gathered.record, read_status(folder).networks
         if not len(gathered.doubtful) and record == Record.from_json(saved.settings):
             watcher.say("The model knows all these images already, with these labels.")
@@ -104,7 +104,7 @@ def earlier_data(folder: RunFolder, saved: SavedModel, scratch: Path) -> tuple[L
     return base, _read_lessons(folder, saved)
 
 
-def _gather(request: LessonRequest, folder: RunFolder, saved: SavedModel) -> Gathered:
+def _gather(request: LessonRequest, folder: RunFolder, saved: SavedModel, watcher: Watcher) -> Gathered:
     model, tasks = saved.model, len(saved.model.tasks)
     if "fingerprint" not in saved.settings:
         raise InputError(f"{folder.model} was not made by pnw train, so its data is unknown. Use learn in Python.")
@@ -116,6 +116,13 @@ def _gather(request: LessonRequest, folder: RunFolder, saved: SavedModel) -> Gat
     if address != request.data:  # else whatever changed in it is the lesson
         _check_unchanged(folder, record, mark, address)
     lesson = Labelled.of(split, tasks)
+    if address == request.data and fingerprint(lesson.images, lesson.columns) == mark:
+        lesson = without_replaced(saved, lesson)  # else adding an image to the first data would undo every correction
+        if outdated := len(split.images) - len(lesson.images):
+            watcher.say(
+                f"Lessons have corrected {outdated:,} of the labels in {address}, and those corrections stay. "
+                "To undo one, teach that image by itself."
+            )
     taught = apply_lessons(base, [*_read_lessons(folder, saved), lesson], _joiner(folder.images))
     if missing := int((~np.isin(saved.image_digests, digests(taught.data.images))).sum()):
         raise InputError(

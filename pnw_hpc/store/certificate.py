@@ -68,6 +68,12 @@ def ceilings_of(tasks: Sequence[Examples]) -> Indices:
     return np.stack([examples.audit.ceiling_labels for examples in tasks], axis=1)
 
 
+def were_replaced(keys: NDArray[np.uint64], labels: Indices, replaced: Replaced) -> NDArray[np.bool]:
+    """For each image's digest and label: has `learn` replaced that label?"""
+    pairs = np.stack([keys, labels.astype(np.uint64)], axis=1)
+    return np.isin(pairs.view("V16").ravel(), np.ascontiguousarray(replaced).view("V16").ravel())
+
+
 def certify(
     task: Classifier, tallies: Sequence[Tally], examples: Examples, fingerprint: str, replaced: Replaced
 ) -> Certificate:
@@ -76,10 +82,9 @@ def certify(
     wrong = np.concatenate([tally.label for tally in tallies]) != task.places_of(labels)
     unavoidable = examples.audit.unavoidable
     if len(replaced):
-        pairs = np.stack([digests(examples.images), labels.astype(np.uint64)], axis=1)
-        outdated = np.isin(pairs.view("V16").ravel(), np.ascontiguousarray(replaced).view("V16").ravel())
+        keys = digests(examples.images)
         # An image with an outdated label has its right one elsewhere, so each of its wrong rows is excused.
-        outdated = np.isin(pairs[:, 0], pairs[outdated, 0])
+        outdated = np.isin(keys, keys[were_replaced(keys, labels, replaced)])
         unavoidable = np.union1d(unavoidable[~outdated[unavoidable]], np.flatnonzero(outdated & wrong))
         margin = margin[~outdated]
     return Certificate(

@@ -10,7 +10,7 @@ from pnw_hpc.data import Preparation, digests
 from pnw_hpc.fuzzy.learning import teach_fuzzy
 from pnw_hpc.fuzzy.model import FuzzyClassifier
 from pnw_hpc.network.stack import Indices
-from pnw_hpc.store.certificate import Replaced
+from pnw_hpc.store.certificate import Replaced, were_replaced
 from pnw_hpc.store.model import Model
 from pnw_hpc.store.model_file import SavedModel
 from pnw_hpc.web.architecture import EXPAT
@@ -73,6 +73,14 @@ def doubtful_rows(saved: SavedModel, taught: Taught, lesson: Labelled) -> Indice
     if not len(again := np.intersect1d(missed, digests(lesson.images))):
         return taught.changed
     return np.union1d(taught.changed, np.flatnonzero(np.isin(digests(taught.data.images), again)))
+
+
+def without_replaced(saved: SavedModel, data: Labelled) -> Labelled:
+    """Leave out the images that still have a label which a lesson has replaced."""
+    keys, each_task = digests(data.images), zip(data.columns.T, saved.certificates, strict=True)
+    outdated = np.any([were_replaced(keys, labels, each.replaced) for labels, each in each_task], axis=0)
+    kept = ~np.isin(keys, keys[outdated])
+    return Labelled(data.images[kept], data.columns[kept]) if outdated.any() else data
 
 
 def _missed(task: Classifier) -> Replaced:

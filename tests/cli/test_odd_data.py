@@ -11,6 +11,7 @@ from pnw_hpc.cli import main
 from pnw_hpc.cluster.stopping import Stop
 from tests.running import blobs
 
+PLAIN = ("--features", "pixels", "--hidden", 16, "--ranks", 1)
 IMAGES, LABELS = blobs(48)
 ODD = {
     "one label": (IMAGES, LABELS * 0 + 3),
@@ -60,3 +61,17 @@ def test_odd_data_is_learnt_without_error(case, pnw, tmp_path):
     assert (pnw_hpc.load(run).predict(images) == np.where(same, -99, labels)).all()
     assert pnw("report", run)["problems"] == []
     assert list(data.parent.iterdir()) == [data]
+
+
+def test_teaching_the_first_data_again_undoes_no_correction(pnw, tmp_path):
+    data, lesson, run = tmp_path / "data.npz", tmp_path / "lesson.npz", tmp_path / "run"
+    np.savez(data, images=IMAGES[:40], labels=LABELS[:40])
+    pnw("train", data, "--out", run, *PLAIN)
+    np.savez(lesson, images=IMAGES[:2], labels=LABELS[:2] + 1)
+    pnw("learn", run, lesson, "--ranks", 1)
+    np.savez(data, images=IMAGES, labels=LABELS)
+    for new in (8, 0):
+        assert pnw("learn", run, data, "--ranks", 1).items() >= {"new_images": new, "relabelled": 0}.items()
+        assert pnw("evaluate", run, lesson)["errors"] == 0
+    np.savez(lesson, images=IMAGES[:2], labels=LABELS[:2])
+    assert pnw("learn", run, lesson, "--ranks", 1)["relabelled"] == 2
