@@ -5,7 +5,7 @@ from argparse import Namespace
 from pnw_hpc.backend import choose_device
 from pnw_hpc.cli.output import counted, emit
 from pnw_hpc.cli.reading import read_for
-from pnw_hpc.cli.writing import check_output
+from pnw_hpc.cli.writing import check_not_binary, check_output
 from pnw_hpc.cluster.launch import allowed_cores
 from pnw_hpc.report.predictions import write_predictions
 from pnw_hpc.store.model_file import MODEL_NAME, read_model
@@ -15,6 +15,7 @@ FEW = 256  # images, for which a GPU or more cores would take longer to find tha
 
 def run(arguments: Namespace) -> int:
     check_output(arguments.csv, arguments.model, arguments.model / MODEL_NAME, arguments.data)
+    check_not_binary(arguments.csv)
     saved = read_model(arguments.model)
     split = read_for(saved, arguments, arguments.split, need_labels=False)
     count = len(split.images)

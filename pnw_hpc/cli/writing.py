@@ -15,3 +15,11 @@ def check_output(path: Path, *inputs: Path | str) -> None:
         raise InputError(f"You may not write {path}. Choose another path.")
     if path.exists() and any(Path(each).exists() and path.samefile(each) for each in inputs):
         raise InputError(f"{path} is an input of this command, and would be lost. Choose another path.")
+
+
+def check_not_binary(path: Path) -> None:
+    """A table may replace an earlier one, but a slip must not cost a scan, an array or a model."""
+    if path.is_file() and os.access(path, os.R_OK):
+        with path.open("rb") as file:
+            if b"\0" in file.read(1024):
+                raise InputError(f"{path} is not a text file, and would be lost. Choose another path.")

@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import pnw_hpc
 from pnw_hpc.cli import main
@@ -31,13 +32,20 @@ ODD = {
 def pnw(capsys, monkeypatch):
     monkeypatch.setattr(Stop, "on_signals", lambda self: None)  # they are pytest's
 
-    def run(*arguments):
+    def run(*arguments, expect=0):
         status = main([*map(str, arguments), "--json"])
         out, err = capsys.readouterr()
-        assert status == 0, err
-        return json.loads(out)
+        assert status == expect, err
+        return err if expect else json.loads(out)
 
     return run
+
+
+@pytest.fixture
+def run(pnw, tmp_path):
+    np.savez(tmp_path / "data.npz", images=IMAGES, labels=LABELS)
+    pnw("train", tmp_path / "data.npz", "--out", tmp_path / "run", *PLAIN)
+    return tmp_path / "run"
 
 
 @pytest.mark.parametrize("case", ODD)
@@ -75,3 +83,12 @@ def test_teaching_the_first_data_again_undoes_no_correction(pnw, tmp_path):
         assert pnw("evaluate", run, lesson)["errors"] == 0
     np.savez(lesson, images=IMAGES[:2], labels=LABELS[:2])
     assert pnw("learn", run, lesson, "--ranks", 1)["relabelled"] == 2
+
+
+def test_predictions_replace_a_table_but_no_scan(pnw, run, tmp_path):
+    scan = tmp_path / "scans" / "1.png"
+    scan.parent.mkdir()
+    Image.fromarray(IMAGES[0]).save(scan)
+    assert "would be lost" in pnw("predict", run, scan.parent, "--csv", scan, expect=2)
+    for _ in range(2):
+        assert pnw("predict", run, scan.parent, "--csv", tmp_path / "out.csv")["samples"] == 1
