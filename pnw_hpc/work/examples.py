@@ -47,6 +47,11 @@ class Labelled:
     def of(cls, split: Split, tasks: int) -> "Labelled":
         assert split.labels is not None
         if tasks == 1:
+            if split.findings is not None and split.preparation.label_names.keys() - FINDING_LABELS.keys():
+                raise InputError(
+                    f"The labels of {split.name} are not one-hot, so they read as findings, but the model gives one "
+                    "label an image. Save one label an image."
+                )
             return cls(split.images, split.labels[:, None])
         if split.findings is None or split.findings.shape[1] != tasks:
             raise InputError(f"The model has {tasks} findings, so {split.name} needs N×{tasks} labels of 0 and 1.")

@@ -92,3 +92,10 @@ def test_predictions_replace_a_table_but_no_scan(pnw, run, tmp_path):
     assert "would be lost" in pnw("predict", run, scan.parent, "--csv", scan, expect=2)
     for _ in range(2):
         assert pnw("predict", run, scan.parent, "--csv", tmp_path / "out.csv")["samples"] == 1
+
+
+def test_one_hot_labels_with_a_gap_are_not_taught_as_findings(pnw, run, tmp_path):
+    one_hot = np.eye(4)[LABELS]
+    one_hot[5] = 0
+    np.savez(tmp_path / "lesson.npz", images=IMAGES, labels=one_hot)
+    assert "not one-hot" in pnw("learn", run, tmp_path / "lesson.npz", "--ranks", 1, expect=2)
