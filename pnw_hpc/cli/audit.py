@@ -18,7 +18,11 @@ def run(arguments: Namespace) -> int:
         raise InputError(f"{arguments.data} holds no images. Add some, or choose other data.")
     first = read_split(arguments.data, names[0], size=arguments.size)
     assert first.labels is not None
-    found, keys = audit(first.images, first.labels, first.originals), {names[0]: digests(first.images)}
+    columns = first.labels[:, None] if first.findings is None else first.findings
+    # Copies have a double label if they differ in any finding.
+    found = audit(first.images, np.unique(columns, axis=0, return_inverse=True)[1].ravel(), first.originals)
+    keys = {names[0]: digests(first.images)}
+    unavoidable = sum(len(audit(keys[names[0]][:, None], column).unavoidable) for column in columns.T)
     for name in names[1:]:
         keys[name] = digests(
             read_split(arguments.data, name, size=arguments.size, need_labels=False, like=first.preparation).images
@@ -27,18 +31,20 @@ def run(arguments: Namespace) -> int:
         f"{later}_in_{earlier}": np.flatnonzero(np.isin(keys[later], keys[earlier])).tolist()
         for earlier, later in itertools.combinations(names, 2)
     }
-    labels, label_names = first.labels.tolist(), first.preparation.label_names
+
+    def label_of(row: int) -> str:
+        if first.findings is None:
+            return first.preparation.label_names[int(columns[row, 0])]
+        return " and ".join(itertools.compress(first.finding_names, columns[row])) or "no finding"
 
     def named(rows: list[int]) -> str:
-        return ", ".join(
-            f"{first.files[row] if first.files else f'row {row}'} ({label_names[labels[row]]})" for row in rows
-        )
+        return ", ".join(f"{first.files[row] if first.files else f'row {row}'} ({label_of(row)})" for row in rows)
 
     facts = {
         "split": names[0],
         "samples": len(first.labels),
         "double_labelled": found.double_labelled,
-        "unavoidable_errors": len(found.unavoidable),
+        "unavoidable_errors": unavoidable,
         "duplicates": found.duplicates,
         "merged_by_resizing": found.merged,
         "shared": shared,
@@ -48,7 +54,7 @@ def run(arguments: Namespace) -> int:
         facts,
         f"{first.name}, {names[0]}: {counted(len(first.labels), 'row')}, {len(found.distinct):,} distinct images.",
         f"{counted(len(found.double_labelled), 'image')} with several labels, "
-        f"which make {counted(len(found.unavoidable), 'unavoidable error')}.",
+        f"which make {counted(unavoidable, 'unavoidable error')}.",
         *(f"  {named(rows)}" for rows in found.double_labelled[:SHOWN]),
         "  --json lists the rest." if len(found.double_labelled) > SHOWN else "",
         f"{counted(len(found.duplicates), 'image')} repeated with one label.",

@@ -99,3 +99,11 @@ def test_one_hot_labels_with_a_gap_are_not_taught_as_findings(pnw, run, tmp_path
     one_hot[5] = 0
     np.savez(tmp_path / "lesson.npz", images=IMAGES, labels=one_hot)
     assert "not one-hot" in pnw("learn", run, tmp_path / "lesson.npz", "--ranks", 1, expect=2)
+
+
+def test_the_audit_sees_a_double_label_in_any_finding(pnw, tmp_path):
+    data = tmp_path / "data.npz"
+    np.savez(data, images=IMAGES[[0, 0, 1, 1]], labels=[[1, 1, 0], [1, 0, 1], [0, 0, 0], [0, 0, 0]])
+    found, trained = pnw("audit", data), pnw("train", data, "--out", tmp_path / "run", *PLAIN)
+    assert (found["double_labelled"], found["duplicates"]) == ([[0, 1]], [[2, 3]])
+    assert found["unavoidable_errors"] == trained["unavoidable_errors"] == 2
