@@ -119,3 +119,11 @@ def test_several_findings():
     fitted = quick().fit(images, findings)
     assert (fitted.predict(images) == findings).all()
     assert ((fitted.predict_proba(images) > 0.5) == findings).all()
+
+
+@pytest.mark.parametrize(("first", "new"), [(np.uint8, 300), (np.uint8, -1), (bool, 2), (int, "cyst")])
+def test_a_new_label_need_not_fit_the_type_of_the_first(first, new):
+    images, labels = blobs(41, labels=2)
+    model = quick().fit(images[:40], labels[:40].astype(first))
+    assert model.classes_.dtype == first
+    assert model.learn(images[40:], [new]).predict(images[40:]).tolist() == [new]

@@ -137,10 +137,14 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         model = saved.model
         self.saved_, self.certificate_ = saved, saved.certificate.as_json()
         self._data, self._folder = data, None
-        as_text = model.labels_are_names if label_type is None else label_type.kind in "OUS"
-        # Text keeps no fixed width, because a lesson may bring a longer name.
-        kind = label_type if label_type is None or label_type.kind != "U" else None
-        self._labels: NDArray[Any] = np.array(model.tasks[0].label_names if as_text else model.tasks[0].labels, kind)
+        values = model.tasks[0].labels
+        as_text = model.labels_are_names or (label_type is not None and label_type.kind in "OUS")
+        # A lesson may bring a longer name, a name among numbers, or a number that the first labels' type cannot hold.
+        fits = label_type is not None and (
+            label_type.kind == "O" if as_text else all(values.astype(label_type) == values)
+        )
+        kind = label_type if fits else None
+        self._labels: NDArray[Any] = np.array(model.tasks[0].label_names if as_text else values, kind)
         self.classes_ = np.arange(len(model.tasks)) if model.finding_names else np.sort(self._labels)
         if label_type is None:
             return
