@@ -127,3 +127,9 @@ def test_a_new_label_need_not_fit_the_type_of_the_first(first, new):
     model = quick().fit(images[:40], labels[:40].astype(first))
     assert model.classes_.dtype == first
     assert model.learn(images[40:], [new]).predict(images[40:]).tolist() == [new]
+
+
+def test_hidden_is_any_whole_number():
+    assert quick().set_params(hidden=np.int64(8)).fit(*blobs(20)).certificate_["errors"] == 0
+    with pytest.raises(InputError, match="whole number"):
+        quick().set_params(hidden=8.5).fit(*blobs(20))

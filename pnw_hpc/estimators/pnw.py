@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
+
+from pnw_hpc.errors import InputError
 from pnw_hpc.estimators.base import Estimator
 from pnw_hpc.web.settings import EFFORTS, Choices
 
@@ -31,7 +34,10 @@ class PNWClassifier(Estimator):
         self.image_shape, self.random_state, self.n_jobs, self.device = image_shape, random_state, n_jobs, device
 
     def _choices(self, seed: int) -> Choices:
-        return Choices.parse(self.arch, self.features, hidden=self.hidden, seed=seed, effort=self.effort)
+        if not isinstance(self.hidden, int | np.integer | None):
+            raise InputError(f"hidden is {self.hidden!r}. Give a whole number, or None.")
+        hidden = None if self.hidden is None else int(self.hidden)  # a parameter grid holds NumPy's integers
+        return Choices.parse(self.arch, self.features, hidden=hidden, seed=seed, effort=self.effort)
 
     @classmethod
     def _with_settings(cls, settings: dict[str, Any]) -> Self:
