@@ -126,6 +126,11 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         target = Path(path).expanduser()
         if target.is_dir() or not target.parent.is_dir():
             raise InputError(f"{target} cannot be a model file. Name a file in a folder that exists, like model.h5.")
+        folder = RunFolder(target.parent)
+        if target.name == folder.model.name and folder.record.exists():
+            raise InputError(
+                f"{target} belongs to a run, which would forget its data and lessons. Choose another path."
+            )
         write_saved(target, self.saved_)
 
     def __sklearn_tags__(self) -> Any:

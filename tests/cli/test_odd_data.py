@@ -10,6 +10,7 @@ from PIL import Image
 import pnw_hpc
 from pnw_hpc.cli import main
 from pnw_hpc.cluster.stopping import Stop
+from pnw_hpc.errors import InputError
 from tests.running import blobs
 
 PLAIN = ("--features", "pixels", "--hidden", 16, "--ranks", 1)
@@ -107,3 +108,8 @@ def test_the_audit_sees_a_double_label_in_any_finding(pnw, tmp_path):
     found, trained = pnw("audit", data), pnw("train", data, "--out", tmp_path / "run", *PLAIN)
     assert (found["double_labelled"], found["duplicates"]) == ([[0, 1]], [[2, 3]])
     assert found["unavoidable_errors"] == trained["unavoidable_errors"] == 2
+
+
+def test_python_does_not_save_over_the_model_of_a_run(run):
+    with pytest.raises(InputError, match="belongs to a run"):
+        pnw_hpc.load(run).learn(IMAGES[:1], [9]).save(run / "model.h5")
