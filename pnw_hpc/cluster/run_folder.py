@@ -1,5 +1,6 @@
 """The files of a run, and the lock that lets one job at a time write them. docs/clusters.md lists them."""
 
+import errno
 import json
 import os
 import secrets
@@ -16,6 +17,7 @@ from pnw_hpc.errors import InputError, Stopped
 
 FOLDER_VERSION = 1
 LEASE_SECONDS, HEARTBEAT_SECONDS = 15.0, 0.5
+BAD_PLACE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EEXIST, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
 
 
 class RunFolder:
@@ -111,7 +113,9 @@ class RunFolder:
             except Timeout:
                 beats.add(self.heartbeat())
                 time.sleep(0.1)
-            except (PermissionError, FileExistsError, NotADirectoryError) as error:
+            except OSError as error:
+                if error.errno not in BAD_PLACE:
+                    raise
                 raise InputError(
                     f"{self.path} cannot be a run folder ({error.strerror}). Give --out a folder that you can write."
                 ) from None

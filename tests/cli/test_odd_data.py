@@ -113,3 +113,7 @@ def test_the_audit_sees_a_double_label_in_any_finding(pnw, tmp_path):
 def test_python_does_not_save_over_the_model_of_a_run(run):
     with pytest.raises(InputError, match="belongs to a run"):
         pnw_hpc.load(run).learn(IMAGES[:1], [9]).save(run / "model.h5")
+
+
+def test_a_place_that_cannot_hold_a_run_is_bad_input(pnw, tmp_path):
+    assert "cannot be a run folder" in pnw("train", "digits", "--out", tmp_path / ("a" * 300), *PLAIN, expect=2)
