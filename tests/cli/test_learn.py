@@ -35,6 +35,7 @@ def test_learning_keeps_the_old_and_can_be_undone(run, tmp_path):
     assert pnw_json("verify", run, lesson)["errors"] == 0
     on_base = pnw_json("verify", run, base)
     assert (on_base["errors"], on_base["unavoidable_rows"]) == (1, [7])  # the label that was replaced
+    assert "pnw learn has replaced" in pnw("verify", run, base).stdout
 
     assert pnw_json("learn", run, lesson, *ONE)["networks_trained"] == 0
     assert pnw_json("train", base, "--out", run, *SETTINGS)["samples"] == 339
