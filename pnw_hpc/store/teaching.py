@@ -64,7 +64,10 @@ def teach(crew: Crew, saved: SavedModel, preparation: Preparation, data: Labelle
         "new_labels": [name for value, name in names if value not in known],
         **shortfall,
     }
-    return Teaching(replace(old, preparation=preparation, tasks=tuple(taught)), tasks, replaced, facts)
+    # A name that joins bare numbers gets a value of the model's own, which no prediction should show.
+    named = old.labels_are_names or (_are_bare(old.preparation) and not _are_bare(preparation))
+    model = replace(old, preparation=preparation, tasks=tuple(taught), labels_are_names=named)
+    return Teaching(model, tasks, replaced, facts)
 
 
 def doubtful_rows(saved: SavedModel, taught: Taught, lesson: Labelled) -> Indices:
@@ -81,6 +84,10 @@ def without_replaced(saved: SavedModel, data: Labelled) -> Labelled:
     outdated = np.any([were_replaced(keys, labels, each.replaced) for labels, each in each_task], axis=0)
     kept = ~np.isin(keys, keys[outdated])
     return Labelled(data.images[kept], data.columns[kept]) if outdated.any() else data
+
+
+def _are_bare(preparation: Preparation) -> bool:
+    return all(name == str(value) for value, name in preparation.label_names.items())
 
 
 def _missed(task: Classifier) -> Replaced:
