@@ -46,11 +46,12 @@ def run(arguments: Namespace) -> int:
     heading = (
         f"{counted(scores.errors, 'error')} on {counted(scores.samples, 'image')} ({split.name}, {arguments.split})."
     )
-    emit(arguments, facts, heading, *_table(scores), f"Result file: {path}" if arguments.result_dir else "")
+    table = _table(scores, bool(saved.model.finding_names))
+    emit(arguments, facts, heading, *table, f"Result file: {path}" if arguments.result_dir else "")
     return 0
 
 
-def _table(scores: Scores) -> Iterator[str]:
+def _table(scores: Scores, findings: bool) -> Iterator[str]:
     for name, title in (("auc", "AUC"), ("accuracy", "Accuracy"), ("balanced_accuracy", "Balanced accuracy")):
         interval = scores.intervals[name]
         yield f"{title:<18}{_shown(getattr(scores, name))}" + (
@@ -59,6 +60,8 @@ def _table(scores: Scores) -> Iterator[str]:
     yield " images  recall  precision    AUC  label"
     for each in scores.labels[:MOST_LABELS_SHOWN]:
         yield f"{each.samples:>7,}  {_shown(each.recall)}  {_shown(each.precision):>9} {_shown(each.auc)}  {each.name}"
+    if (unknown := scores.samples - sum(each.samples for each in scores.labels)) and not findings:
+        yield f"{unknown:>7,}  {_shown(0)}  {_shown(None):>9} {_shown(None)}  (labels that the model does not know)"
     if len(scores.labels) > MOST_LABELS_SHOWN:
         yield "--json lists the other labels."
 

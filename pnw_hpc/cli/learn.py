@@ -16,7 +16,9 @@ def run(arguments: Namespace) -> int:
         from pnw_hpc.cluster.learn import LessonRequest, learn_run
         from pnw_hpc.cluster.run_folder import RunFolder
 
-        request = LessonRequest(arguments.data, arguments.split, arguments.size, arguments.earlier)
+        request = LessonRequest(
+            arguments.data, arguments.split, arguments.size, arguments.earlier, arguments.drop_missing
+        )
         return learn_run(request, RunFolder(arguments.run), ranks, watcher)
 
     return run_on_ranks(arguments, arguments.run, task, brief=True)

@@ -61,6 +61,7 @@ def build_parser() -> ArgumentParser:
     add_data(learn)
     learn.add_argument("--split", choices=SPLITS, default="train", help="of DATA (default: train)")
     learn.add_argument("--earlier", metavar="PATH", help="where the run's first data lies now, if it has moved")
+    learn.add_argument("--drop-missing", action="store_true", help="go on without images deleted from the first data")
     add_running(learn)
     add_run(command("restore", "bring back the model from before the last learn"))
 

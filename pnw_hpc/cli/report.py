@@ -1,5 +1,6 @@
 """pnw report"""
 
+import os
 from argparse import Namespace
 
 from pnw_hpc.backend import choose_device
@@ -18,6 +19,8 @@ def run(arguments: Namespace) -> int:
     if not folder.path.is_dir():
         raise InputError(f"{folder.path} is not a run folder. Give the folder that --out named.")
     path = folder.path / "report.html"
+    if not os.access(folder.path, os.W_OK):
+        raise InputError(f"You may not write in {folder.path}. Copy the folder, and report on the copy.")
     check_output(path)
     evidence = gather(folder, arguments.data, arguments.split, choose_device(arguments.device), allowed_cores())
     page = render(evidence, folder.path.resolve().name, images=arguments.images)

@@ -5,8 +5,12 @@ from pathlib import Path
 
 from pnw_hpc.errors import InputError
 
+LONGEST_NAME = 255
+
 
 def check_output(path: Path, *inputs: Path | str) -> None:
+    if len(os.fsencode(path.name)) > LONGEST_NAME:
+        raise InputError(f"The name {path.name[:20]}… has over {LONGEST_NAME} bytes. Choose a shorter one.")
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file in it.")
     if not path.parent.is_dir():

@@ -40,6 +40,7 @@ class LessonRequest:
     split: str
     size: int | None = None
     earlier: str | None = None  # where the data that the run began with lies now
+    drop_missing: bool = False
 
 
 @dataclass(frozen=True)
@@ -124,10 +125,11 @@ def _gather(request: LessonRequest, folder: RunFolder, saved: SavedModel, watche
                 "To undo one, teach that image by itself."
             )
     taught = apply_lessons(base, [*_read_lessons(folder, saved), lesson], _joiner(folder.images))
-    if missing := int((~np.isin(saved.image_digests, digests(taught.data.images))).sum()):
+    missing = int((~np.isin(saved.image_digests, digests(taught.data.images))).sum())
+    if missing and not request.drop_missing:
         raise InputError(
             f"{address} has changed: {missing:,} of the images that the model was trained on are no longer in it. "
-            "Put them back, or train afresh into another --out."
+            "Put them back, or go on without them: give --drop-missing."
         )
     doubtful = (
         doubtful_rows(saved, taught, lesson) if mark == record.fingerprint else np.arange(len(taught.data.images))
@@ -151,7 +153,7 @@ def _check_unchanged(folder: RunFolder, record: Record, mark: str, address: str)
     if mark != record.fingerprint:
         raise InputError(
             f"{address} has changed since this run was trained on it. Put the earlier data back, or, if images were "
-            f"added or relabelled on purpose, teach those first: pnw learn {folder.path} {address}"
+            f"added, deleted or relabelled on purpose, teach those first: pnw learn {folder.path} {address}"
         )
 
 

@@ -12,8 +12,8 @@ from pnw_hpc.errors import InputError
 
 def resume_run(folder: RunFolder, ranks: Ranks, watcher: Watcher) -> Outcome:
     if pending := folder.read(folder.pending):
-        request = LessonRequest(pending["data"], pending["split"], pending["size"], pending["earlier"])
-        return learn_run(request, folder, ranks, watcher)
+        del pending["format_version"]
+        return learn_run(LessonRequest(**pending), folder, ranks, watcher)
     if folder.pending.exists():
         raise InputError(f"{folder.pending} is damaged. Give the pnw learn command again.")
     record = read_record(folder)

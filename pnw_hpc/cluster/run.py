@@ -121,6 +121,8 @@ def _finished_model(folder: RunFolder, record: Record) -> SavedModel | None:
 
 def _introduce(watcher: Watcher, split: Split, request: Request, settings: AnySettings) -> None:
     watcher.say(f"{split.name}: {len(split.images):,} images of {describe(split.images.shape[1:])}.")
+    if split.images.ndim == 4 and split.images.shape[-1] in (2, 4):
+        watcher.say("These count as thin volumes. If the last axis is colour with alpha, save them without the alpha.")
     assert split.labels is not None
     if split.originals is not None and (merged := audit(split.images, split.labels, split.originals).merged):
         watcher.say(f"Resizing or scaling made {sum(map(len, merged)):,} different images identical: see pnw audit.")

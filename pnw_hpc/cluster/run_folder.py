@@ -117,7 +117,7 @@ class RunFolder:
                 if error.errno not in BAD_PLACE:
                     raise
                 raise InputError(
-                    f"{self.path} cannot be a run folder ({error.strerror}). Give --out a folder that you can write."
+                    f"{self.path} cannot be a run folder ({error.strerror}). Use a folder that you can write."
                 ) from None
         raise InputError(
             f"Another job is working in {self.path}. Wait for it (pnw status shows it), or choose another --out."

@@ -192,6 +192,8 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     @staticmethod
     def _shaped(X: NDArray[Any], shape: tuple[int, ...] | None) -> NDArray[Any]:
+        if shape is not None and np.ndim(shape) != 1:
+            raise InputError(f"image_shape is {shape!r}. Give the length of each axis, such as (28, 28).")
         if X.ndim != 2 or shape is None or len(shape) == 1:
             return X
         if X.shape[1] != np.prod(shape):

@@ -43,10 +43,10 @@ class Settings:
     epochs: int = 0  # of regularised SGD
     rivals: tuple[tuple[str, ...], ...] = ()  # other features, one of which a trial may prefer
 
-    def check_memory(self, shape: tuple[int, ...]) -> None:
+    def check_memory(self, shape: tuple[int, ...], labels: int) -> None:
         """Refuse at once a web that this machine could not hold, rather than be killed hours later."""
         inputs = [math.prod(Feature(name).shape(shape)) if is_view(name) else 512 for name in self.features]
-        size = 4 * self.hidden * sum(inputs) * self.networks // len(inputs)
+        size = 4 * self.hidden * (sum(inputs) // len(inputs) + labels // self.architecture.classes) * self.networks
         limit = resource.getrlimit(resource.RLIMIT_AS)[0]
         memory = min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), limit if limit > 0 else math.inf)
         if MODEL_COPIES * size > memory:
@@ -155,5 +155,5 @@ class Choices:
         for feature in first:
             check_feature(feature, shape)
         settings = Settings(architecture, self.hidden or hidden, first, self.seed, tasks, effort.epochs, tuple(others))
-        settings.check_memory(shape)
+        settings.check_memory(shape, label_count)
         return settings

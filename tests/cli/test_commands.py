@@ -73,6 +73,11 @@ def test_evaluate_says_when_it_scores_training_images(trained):
     assert "300 of these 460 images were in the training data" in done.stderr
 
 
+def test_evaluate_lists_labels_that_the_model_does_not_know(trained, tmp_path):
+    more = save_blobs(tmp_path / "more.npz", labels=5)
+    assert "20   0.000" in pnw("evaluate", trained[1], more).stdout.splitlines()[-1]
+
+
 def test_double_labels_are_listed_and_training_reaches_the_ceiling(tmp_path):
     images, labels = blobs(100)
     images[[10, 20]], labels[[5, 10, 20]] = images[5], [0, 1, 1]
@@ -120,6 +125,7 @@ def test_bad_paths_exit_2(trained, tmp_path):
     assert "not a pnw model" in pnw("verify", data, data, expect=2).stderr
     assert "not a run folder" in pnw("status", tmp_path, expect=2).stderr
     assert "pnw train" in pnw("resume", tmp_path, "--ranks", 1, expect=2).stderr
+    assert "shorter" in pnw("predict", run, data, "--csv", tmp_path / ("x" * 300), expect=2).stderr
     for precious in (data, run / "model.h5"):
         assert "would be lost" in pnw("predict", run, data, "--csv", precious, expect=2).stderr
     volumes = save_blobs(tmp_path / "volumes.npz", shape=(4, 4, 4))

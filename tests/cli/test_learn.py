@@ -64,6 +64,11 @@ def test_earlier_data_that_moved_or_changed_is_named(run, tmp_path):
     save(moved, np.concatenate([more, images]), np.concatenate([more_labels, labels]))
     result = pnw_json("learn", run, moved, *ONE)
     assert (result["samples"], result["errors"], result["new_images"], result["relabelled"]) == (315, 0, 10, 1)
+    save(moved, images[3:], labels[3:])
+    assert "--drop-missing" in pnw("learn", run, moved, *ONE, expect=2).stderr
+    result = pnw_json("learn", run, moved, "--drop-missing", *ONE)
+    assert (result["errors"], result["networks_trained"]) == (0, 0)
+    assert pnw_json("learn", run, save(lesson, *blobs(4, seed=3)), *ONE)["samples"] == result["samples"] + 4
 
 
 def test_a_killed_learn_loses_nothing_and_resumes(run, tmp_path):
