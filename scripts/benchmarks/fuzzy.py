@@ -6,7 +6,8 @@
     python scripts/benchmarks/fuzzy.py attack    # how much of a training image comes back from a model
 
 `run` adds to FILE and skips what it holds, so it can go in portions. It exits 75 while work remains. Times are CPU
-seconds on one thread. The peers are tuned on validation images, which the fuzzy method never sees.
+seconds on one thread. The peers are tuned on validation images, which a fuzzy fit never sees. The time of the SVM on
+our features leaves out learning the dictionaries.
 """
 
 import argparse
@@ -33,6 +34,7 @@ from sklearn.svm import SVC
 
 from pnw_hpc import NeuroFuzzyClassifier, PNWClassifier
 from pnw_hpc.data import read_split
+from pnw_hpc.fuzzy.online import update
 
 SETS = ("pneumonia", "blood", "fashion")
 FULL = 0
@@ -40,6 +42,7 @@ DRAWS = {5: 10, 20: 10, 100: 10, FULL: 1}  # by images a label
 MAIN = ("fuzzy", "fuzzy, fixed", "lenet", "svm, pixels", "svm, features")
 SIDE_DRAWS = 2  # for the other methods
 MOST_VALIDATION, MOST_TEST, MOST_SVM = 1000, 2000, 5000  # images
+DIGITS = {"score": 1, "seconds": 2}
 GRID_INPUTS = 5  # principal directions, since a grid on the image itself is refused
 
 
@@ -214,20 +217,28 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def report(arguments: argparse.Namespace) -> int:
+def means_of(results: dict[Case, dict], draws: int) -> dict[str, dict[tuple, float]]:
+    """The score and the seconds of each (method, data, size), over the first draws."""
     cells = defaultdict(list)
-    for case, result in read_results(arguments.results).items():
-        if case.draw >= 0:
+    for case, result in results.items():
+        if 0 <= case.draw < draws:
             cells[case.method, case.data, case.size].append(result)
-    means = {
-        key: {cell: fmean(each[key] for each in own) for cell, own in cells.items()} for key in ("score", "seconds")
-    }
-    columns = list(itertools.product(SETS, DRAWS))
-    for key, digits in (("score", 1), ("seconds", 2)):
-        print(f"\n| {key} |", *(f"{data} {size or 'full'} |" for data, size in columns))
+    return {key: {cell: fmean(each[key] for each in own) for cell, own in cells.items()} for key in DIGITS}
+
+
+def report(arguments: argparse.Namespace) -> int:
+    results, columns = read_results(arguments.results), list(itertools.product(SETS, DRAWS))
+    if not results:
+        sys.exit(f"{arguments.results} holds no results. Use `run` first.")
+    means = means_of(results, max(DRAWS.values()))
+    cells = means["score"]
+    # The second pair of tables puts every method on the same draws.
+    tables = ("all draws", MAIN, means), (f"{SIDE_DRAWS} draws", METHODS, means_of(results, SIDE_DRAWS))
+    for (title, methods, table), (key, digits) in itertools.product(tables, DIGITS.items()):
+        print(f"\n| {key}, {title} |", *(f"{data} {size or 'full'} |" for data, size in columns))
         print("| --- " * (len(columns) + 1) + "|")
-        for method in METHODS:
-            figures = (means[key].get((method, *column)) for column in columns)
+        for method in methods:
+            figures = (table[key].get((method, *column)) for column in columns)
             print(f"| {method} |", *("– |" if each is None else f"{each:.{digits}f} |" for each in figures))
     print()
     few = [column for column in columns if column[1] != FULL]
@@ -262,6 +273,7 @@ def plot(means: dict, path: Path) -> None:
         panel.grid(alpha=0.3)
         if row:
             panel.set(yscale="log", xlabel="images a label", ylabel="" if column else "CPU seconds to train")
+            panel.minorticks_off()
         else:
             panel.set(title=data.title(), ylabel="" if column else "balanced test accuracy, %")
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside right center", frameon=False)
@@ -269,9 +281,12 @@ def plot(means: dict, path: Path) -> None:
 
 
 def stream(arguments: argparse.Namespace) -> int:
-    """Whole calls of `partial_fit` on Fashion, with 500 rules."""
+    """With 500 rules: the update alone, and then whole calls of `partial_fit` on Fashion."""
     splits = Bench(arguments.fashion, arguments.results).splits("fashion")
     images, labels = splits["train"]
+    signals, began = np.random.default_rng(0).random((5000, 501)), time.process_time()
+    update(np.zeros((501, 10)), 0.0, signals, labels[:5000], 0.0, centred=True)
+    print(f"the weight update alone: {5000 / (time.process_time() - began):,.0f} samples a second")
     for feature in ("pixels", "small-patches", "patches"):
         for part, count in ((1000, 5000), (1, 30)):
             model = fuzzy(0, features=feature, rules=500, width=0.7, threshold=0, passes=1)
