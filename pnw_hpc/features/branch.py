@@ -27,11 +27,12 @@ class Branch:
     side: int  # that each axis of the image is resized to
     stages: tuple[Stage, ...]
     symmetry: Symmetry = Symmetry.NONE  # the flips and turns of an image that leave its values alone
+    rooted: bool = False  # whether it reads the square root of brightness, which brings out detail in dark parts
 
     def describe(self, grid: Array, dictionaries: Sequence[Dictionary]) -> Array:
         """(n, *space, channels) -> float32 (n, values)"""
         xp, axes = module_of(grid), grid.ndim - 2
-        grid = resize(grid, self.side)
+        grid = self._seen(grid)
         pooled = in_blocks(lambda block: self._pool_stages(block, dictionaries), grid, self._most_responses(axes))
         if self.symmetry is Symmetry.NONE:
             return _root(pooled)
@@ -43,7 +44,7 @@ class Branch:
 
     def fit(self, sample: NDArray[np.float32], random: np.random.Generator) -> list[Dictionary]:
         """Each stage learns from what the one before makes of the sample (n, *space, channels)."""
-        grid, axes = resize(sample, self.side), sample.ndim - 2
+        grid, axes = self._seen(sample), sample.ndim - 2
         dictionaries: list[Dictionary] = []
 
         def onward(block: Array) -> Array:
@@ -56,6 +57,10 @@ class Branch:
             moved = permutations(self.symmetry, (stage.layer.patch,) * axes, grid.shape[-1], bool(dictionaries))
             dictionaries.append(fit_dictionary(_draw_patches(grid, stage.layer, random), stage.layer, moved, random))
         return dictionaries
+
+    def _seen(self, grid: Array) -> Array:
+        grid = resize(grid, self.side)
+        return module_of(grid).sqrt(grid * np.float32(255)) if self.rooted else grid
 
     def _pool_stages(self, grid: Array, dictionaries: Sequence[Dictionary]) -> Array:
         parts = []

@@ -22,7 +22,7 @@ def oriented(size: int, space: Shape) -> Design:
         return _with_detail(_volume(size), space, size)
     if size == SMALL:
         return (Branch(28, (Stage(Layer(4, 32, 16, stride=2), 5, 7), Stage(Layer(3, 128, 32, threshold=0.8), 3))),)
-    more = 1 + (size == LARGE)
+    more = size - NORMAL + 1
     # One branch sees outline and texture whatever the exposure. The other keeps brightness and contrast.
     first = Layer(3, 32 * more, 27, floor=0.03)
     second = Layer(3, 288 * more, 24 + 16 * more, threshold=0.8)
@@ -33,7 +33,8 @@ def oriented(size: int, space: Shape) -> Design:
 
 def mirrored(size: int, space: Shape) -> Design:
     """Ignores a swap of left and right, and most of where things are, which few images could not teach."""
-    branches = [_coarser(branch, branch.side) for branch in oriented(size, space)]
+    # Mirror images take half the atoms, so it starts from the next larger design.
+    branches = [_coarser(branch, branch.side) for branch in oriented(size + (size != SMALL), space)]
     if len(space) == 2 and size != SMALL:
         branches += [_coarser(branch, 14, onward=6) for branch in branches[:2]]
     return tuple(branches)
@@ -58,7 +59,7 @@ def symmetric(size: int, space: Shape) -> Design:
 def _coarser(branch: Branch, side: int, onward: int = 0) -> Branch:
     first, second = branch.stages
     stages = replace(first, cells=min(first.cells, 3), onward=onward or first.onward), replace(second, cells=2)
-    return Branch(side, stages, Symmetry.MIRROR)
+    return Branch(side, stages, Symmetry.MIRROR, rooted=True)
 
 
 def _volume(size: int) -> Design:
