@@ -11,7 +11,8 @@ from pnw_hpc.features.grids import along_axes, bell_matrix, in_blocks, resize
 from pnw_hpc.features.patches import Dictionary, Layer, encode, fit_dictionary, patches
 from pnw_hpc.features.symmetry import Symmetry, orbits, permutations
 
-SAMPLE_PATCHES = 20_000
+PATCHES_EACH = {2: 52, 3: 156}  # drawn from an image, by its axes of space: 20,000 from a full sample
+FEWEST_PATCHES = 2400
 CELL_WIDTH, ONWARD_WIDTH = 0.45, 0.6  # cells overlap, so that a small shift changes little
 
 
@@ -89,10 +90,10 @@ def _root(pooled: Array) -> Array:
 
 def _draw_patches(grid: NDArray[np.float32], layer: Layer, random: np.random.Generator) -> NDArray[np.float32]:
     """(d, N), the same number from each image. Blank patches, which fill most of some images, are seldom drawn."""
-    drawn = []
+    drawn, count = [], max(PATCHES_EACH[grid.ndim - 2], FEWEST_PATCHES // len(grid))
     for image in grid:
         columns = patches(image[None], layer)
         spread = np.ptp(columns, axis=0).astype(np.float64)
         chance = np.minimum(spread, spread.mean()) + 1e-9
-        drawn.append(columns[:, random.choice(len(chance), SAMPLE_PATCHES // len(grid), p=chance / chance.sum())])
+        drawn.append(columns[:, random.choice(len(chance), count, p=chance / chance.sum())])
     return np.hstack(drawn)
