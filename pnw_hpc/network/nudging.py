@@ -1,79 +1,95 @@
-"""Teach a trained network a few more images, at the cost of about one pass over its load.
+"""Teach a trained network a few more images, at the cost of one pass over its load or less.
 
 The first layer may change only along the new images themselves, less what they share with other images. So the
 principal directions and the table of a full leg are not needed, and the other images hardly feel the change.
+An image whose margin is known to exceed all that the change could take from it is never put through the network.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pnw_hpc.backend import Array, module_of, to_host
 from pnw_hpc.network.corrector import GENTLE_AIM
 from pnw_hpc.network.inputs import Inputs
 from pnw_hpc.network.plain import MARGIN, Network, margins
 from pnw_hpc.network.reduction import FROZEN, SQUARED_LENGTH
-from pnw_hpc.network.stack import Indices, Loads, Stack, count_below
+from pnw_hpc.network.stack import Indices, Loads, Stack
 from pnw_hpc.network.tunneling import tunnel
 
+type Floors = NDArray[np.float32]  # (n,) what each margin is known to reach at least; 0 where nothing is known
+
+KEPT = 0.8 * MARGIN  # the least margin that a nudge leaves
 MOST_NUDGED = 128  # unlearnt images
 FEWEST_WATCHED, MOST_ROUNDS = 768, 6
 REACH = 2  # about how far the change moves the margin of an image with whitened inputs of size 1
 HOLDERS = 32  # the next tightest images, which get directions too, so that they can be held in place
 
 
-def nudge(network: Network, inputs: Inputs, rows: Indices, targets: Indices) -> tuple[Network, int] | None:
+def nudge(
+    network: Network, inputs: Inputs, rows: Indices, targets: Indices, floors: Floors | None = None
+) -> tuple[Network, int] | None:
     """A network that has learnt the whole load and the tunneling steps that it took, or None if that takes more."""
-    xp, on_device = inputs.xp, network.on(inputs.xp)
-    wanted = xp.asarray(targets.astype(np.int32))
-    sums = inputs.on_device(rows, lambda flat: flat @ on_device.w1 + on_device.b1)  # (n, H), before the ReLU
-    margin = _margins(on_device, sums, wanted)
-    unlearnt = int(count_below(margin[None], MARGIN / 2)[0])
+    xp, before = inputs.xp, network.on(inputs.xp)
+
+    def margins_of(own: Network, places: Indices) -> Floors:
+        if not len(places):
+            return np.zeros(0, np.float32)
+        return to_host(margins(inputs.on_device(rows[places], own.logits), xp.asarray(targets[places])))
+
+    floors = np.zeros(len(rows), np.float32) if floors is None else floors.copy()
+    unknown = np.flatnonzero(floors < MARGIN)
+    floors[unknown] = margins_of(before, unknown)
+    unlearnt = int((floors < MARGIN / 2).sum())
     if not unlearnt:
         return network, 0
     if unlearnt > MOST_NUDGED:
         return None
-    mean, directions = _own_directions(inputs, rows[to_host(margin.argsort()[: unlearnt + HOLDERS])])
-    along = inputs.on_device(rows, lambda flat: flat @ directions) - mean @ directions  # (n, m)
-    variances, turn = xp.linalg.eigh((along.T @ along).astype(np.float64) / len(rows))
-    scales = xp.sqrt(SQUARED_LENGTH / len(variances) / (variances + 1e-4 * variances[-1] + 1e-6))
-    whitening = (turn * scales).astype(np.float32)
-    along = along @ whitening
-    # Few images are both tight and near the new ones, so only those are watched, and then any that the change hit.
-    danger = margin - np.float32(REACH) * xp.sqrt((along * along).mean(axis=1))
-    change, steps, watched = xp.zeros((len(whitening), len(network.b1)), np.float32), 0, xp.zeros(len(rows), bool)
+    mean, directions, along = _whitened_directions(inputs, rows, floors.argsort()[: unlearnt + HOLDERS])
+
+    # Few images are both tight and near the new ones, so only those are watched, and then any that the change hits.
+    danger = floors - REACH * to_host(xp.sqrt((along * along).mean(axis=1)))
+    watched = np.union1d(np.flatnonzero(floors < MARGIN), danger.argsort()[:FEWEST_WATCHED])
+    sway = before.w2.max(axis=1) - before.w2.min(axis=1)  # (H,) the most that a unit can move a margin by
+    change, steps, now = xp.zeros((along.shape[1], len(sway)), np.float32), 0, before
     for _ in range(MOST_ROUNDS):
-        watched[danger.argsort()[: max(FEWEST_WATCHED, len(rows) // 16)]] = True
-        chosen = xp.asarray(np.flatnonzero(to_host(watched | (margin < MARGIN))))
-        more, taken = _tunnel_along(on_device, sums[chosen], along[chosen], wanted[chosen], margin[chosen], inputs)
+        more, taken = _tunnel_along(now, inputs, rows[watched], targets[watched], along[xp.asarray(watched)])
         change, steps = change + more, steps + taken
-        sums += along @ more
-        danger = margin = _margins(on_device, sums, wanted)
-        if not count_below(margin[None], 0.8 * MARGIN)[0]:
-            change = directions @ (whitening @ change)
-            w1, b1 = to_host(on_device.w1 + change), to_host(on_device.b1 - mean @ change)
-            return Network(w1, b1, network.w2, network.b2), steps
-        if count_below(margin[chosen][None], 0.8 * MARGIN)[0]:
+        w1 = directions @ change
+        now = Network(before.w1 + w1, before.b1 - mean @ w1, before.w2, before.b2)
+        unsure = np.flatnonzero(floors - to_host(xp.abs(along @ change) @ sway) < KEPT)
+        margin = margins_of(now, unsure)
+        hit = unsure[~(margin >= KEPT)]
+        if not len(hit):
+            return Network(*map(to_host, now)), steps
+        if np.isin(hit, watched).any():
             break
+        watched = np.union1d(watched, unsure[margin < 2 * MARGIN])
     return None
 
 
-def _margins(network: Network, sums: Array, targets: Array) -> Array:
-    xp = module_of(sums)
-    return margins(xp.maximum(sums, xp.zeros_like(network.b1)) @ network.w2 + network.b2, targets)
-
-
-def _tunnel_along(
-    network: Network, sums: Array, along: Array, targets: Array, margin: Array, inputs: Inputs
-) -> tuple[Array, int]:
+def _tunnel_along(network: Network, inputs: Inputs, rows: Indices, targets: Indices, along: Array) -> tuple[Array, int]:
     """The weights (m, H) to add for the inputs `along` (n, m), and the steps that it took."""
-    xp, hidden, (rows, count) = inputs.xp, len(network.b1), along.shape
+    xp, hidden, count = inputs.xp, len(network.b1), along.shape[1]
+    sums = inputs.on_device(rows, lambda flat: flat @ network.w1 + network.b1)  # (n, H), before the ReLU
     # The old sums enter as inputs too small for the corrector to use, through weights that make them whole again.
     table = xp.concatenate([sums * np.float32(FROZEN), along], axis=1)
     w1 = xp.concatenate([xp.eye(hidden, dtype=np.float32) / np.float32(FROZEN), xp.zeros((count, hidden), np.float32)])
     stack = Stack(w1[None], network.w2.T[None], network.b2[None, :, None])
+    places, wanted = xp.arange(len(rows))[None], xp.asarray(targets.astype(np.int32))[None]
     chunk = inputs.device.chunk // (4 * (hidden + count))
-    loads = Loads(table, xp.arange(rows)[None], targets[None], xp.ones((1, rows), bool), chunk, GENTLE_AIM)
-    steps = int(tunnel(stack, loads, margin[None], inputs.pulse).steps[0])
+    loads = Loads(table, places, wanted, xp.ones(places.shape, bool), chunk, GENTLE_AIM)
+    steps = int(tunnel(stack, loads, stack.margins(loads), inputs.pulse).steps[0])
     return stack.w1[0, hidden:], steps
+
+
+def _whitened_directions(inputs: Inputs, rows: Indices, places: Indices) -> tuple[Array, Array, Array]:
+    """The mean image (D,), directions (D, m) that span those of the places, and each row's extent (n, m) along them."""
+    xp, (mean, directions) = inputs.xp, _own_directions(inputs, rows[places])
+    along = inputs.on_device(rows, lambda flat: flat @ directions) - mean @ directions
+    variances, turn = xp.linalg.eigh((along.T @ along).astype(np.float64) / len(rows))
+    scales = xp.sqrt(SQUARED_LENGTH / len(variances) / (variances + 1e-4 * variances[-1] + 1e-6))
+    whitening = (turn * scales).astype(np.float32)
+    return mean, directions @ whitening, along @ whitening
 
 
 def _own_directions(inputs: Inputs, rows: Indices) -> tuple[Array, Array]:

@@ -17,7 +17,7 @@ from pnw_hpc.network.corrector import GENTLE_AIM
 from pnw_hpc.network.generalising import generalise, push
 from pnw_hpc.network.inputs import Inputs
 from pnw_hpc.network.isolation import UNITS_PER_IMAGE, isolate
-from pnw_hpc.network.nudging import MOST_NUDGED, nudge
+from pnw_hpc.network.nudging import MOST_NUDGED, Floors, nudge
 from pnw_hpc.network.plain import MARGIN, Network, margins
 from pnw_hpc.network.reduction import SQUARED_LENGTH, Reduction
 from pnw_hpc.network.sgd import descend
@@ -59,6 +59,7 @@ class Trainee:
     outputs: int
     key: tuple[int, ...]  # seeds the network's own random stream
     progress: Progress
+    floors: Floors | None = None  # under the network as it stands
 
     @property
     def kind(self) -> tuple[float, ...]:
@@ -152,7 +153,7 @@ def train_leg(inputs: Inputs, trainees: Sequence[Trainee], note: Note = lambda p
 def _nudged(inputs: Inputs, trainee: Trainee) -> Progress:
     before = replace(trainee.progress, nudged=False)
     assert before.network is not None
-    found = None if before.isolated else nudge(before.network, inputs, trainee.rows, trainee.targets)
+    found = None if before.isolated else nudge(before.network, inputs, trainee.rows, trainee.targets, trainee.floors)
     if found is None:
         return before  # after a lesson, nothing of the schedule counts as done, so all of it comes next
     learnt = replace(before, network=found[0], tunneling_steps=before.tunneling_steps + found[1], gdt_accuracy=1.0)

@@ -13,7 +13,7 @@ from pnw_hpc.features import Feature, is_view
 from pnw_hpc.network.stack import Indices
 from pnw_hpc.store.certificate import Replaced, ceilings_of, certify, recount
 from pnw_hpc.store.model import Model
-from pnw_hpc.store.model_file import SavedModel, add_certificates, read_uncertified, write_uncertified
+from pnw_hpc.store.model_file import MARGIN_STEP, SavedModel, add_certificates, read_uncertified, write_uncertified
 from pnw_hpc.store.tree_file import unfinished_file
 from pnw_hpc.work.bench import Workbench
 from pnw_hpc.work.calibration import best_temperature
@@ -73,13 +73,16 @@ def save_certified(
         jobs = [
             Recount(unfinished, int(part[0]), ceilings[part]) for part in share_out(np.arange(len(images)), crew.size)
         ]
-        tallies = zip(*(batch for batches in run_all(crew, jobs) for batch in batches), strict=True)
+        tallies = list(zip(*(batch for batches in run_all(crew, jobs) for batch in batches), strict=True))
         mark = fingerprint(images, np.stack([examples.given_labels for examples in tasks], axis=1))
         replaced = replaced or [np.zeros((0, 2), np.uint64)] * len(tasks)
         each_task = zip(model.tasks, tallies, tasks, replaced, strict=True)
         certificates = tuple(certify(task, own, examples, mark, old) for task, own, examples, old in each_task)
-        saved = SavedModel(model, dict(settings), certificates, np.unique(digests(images)), tree["weights_sha256"])
-        add_certificates(unfinished, tree, model, certificates, saved.image_digests)
+        keys, rows = np.unique(digests(images), return_index=True)
+        margins = [np.concatenate([each.margin for each in own])[rows] for own in tallies if tree["method"] == "pnw"]
+        steps = (np.array(margins) / MARGIN_STEP).clip(0, 255).astype(np.uint8)
+        saved = SavedModel(model, dict(settings), certificates, keys, steps, tree["weights_sha256"])
+        add_certificates(unfinished, tree, saved)
         before_moving()
     return saved
 

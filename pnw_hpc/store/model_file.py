@@ -4,7 +4,7 @@ import importlib.metadata
 import json
 import math
 import platform
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,6 +28,7 @@ from pnw_hpc.work.classifier import Classifier
 
 FORMAT, FORMAT_VERSION = "pnw-hpc", 1
 MODEL_NAME = "model.h5"
+MARGIN_STEP = np.float32(1 / 32)
 OPTIONAL_LIBRARIES = ("mpi4py", "cupy", "cupy-cuda12x", "cupy-cuda13x")
 
 
@@ -49,6 +50,7 @@ class SavedModel:
     settings: dict[str, Any]
     certificates: tuple[Certificate, ...]  # one for each task
     image_digests: NDArray[np.uint64]  # of the training images, ascending
+    margins: NDArray[np.uint8]  # (webs, digests), rounded down to steps, which spare `learn` a pass over the images
     weights_sha256: str
     intact: bool = True  # the file holds what was written
 
@@ -98,23 +100,22 @@ def write_uncertified(path: Path, model: Model, settings: Mapping[str, Any]) -> 
     return tree
 
 
-def add_certificates(
-    path: Path, tree: Tree, model: Model, certificates: Sequence[Certificate], digests: NDArray[np.uint64]
-) -> None:
-    """Finish the file that holds `tree`, with the temperatures that `model` has by now."""
+def add_certificates(path: Path, tree: Tree, saved: SavedModel) -> None:
+    """Finish the file that holds `tree`, with the temperatures that the model has by now."""
     tasks = {
         str(number): {"temperature": task.temperature, "certificate": vars(certificate)}
-        for number, (task, certificate) in enumerate(zip(model.tasks, certificates, strict=True))
+        for number, (task, certificate) in enumerate(zip(saved.model.tasks, saved.certificates, strict=True))
     }
-    whole = tree | {"image_digests": digests, "tasks": {key: tree["tasks"][key] | tasks[key] for key in tasks}}
-    write_tree(path, {"image_digests": digests, "tasks": tasks, "checksum": checksum(whole)}, adding=True)
+    images = {"image_digests": saved.image_digests, "margins": saved.margins}
+    whole = tree | {**images, "tasks": {key: tree["tasks"][key] | tasks[key] for key in tasks}}
+    write_tree(path, {**images, "tasks": tasks, "checksum": checksum(whole)}, adding=True)
 
 
 def write_saved(path: Path, saved: SavedModel) -> None:
     """A copy of a model that has its certificates."""
     with unfinished_file(path) as unfinished:
         tree = write_uncertified(unfinished, saved.model, saved.settings)
-        add_certificates(unfinished, tree, saved.model, saved.certificates, saved.image_digests)
+        add_certificates(unfinished, tree, saved)
 
 
 def read_uncertified(path: Path) -> Model:
@@ -153,7 +154,8 @@ def _saved_model(path: Path, tree: Tree, must_be_intact: bool) -> SavedModel:
         raise InputError(f"{path} fails its checksum, so it has changed. Copy the file again, or train it again.")
     model = _model(tree)
     certificates = tuple(Certificate(**tree["tasks"][str(n)]["certificate"]) for n in range(len(model.tasks)))
-    saved = SavedModel(model, json.loads(tree["settings"]), certificates, tree["image_digests"], tree["weights_sha256"])
+    images = tree["image_digests"], tree["margins"]
+    saved = SavedModel(model, json.loads(tree["settings"]), certificates, *images, tree["weights_sha256"])
     return saved if intact else replace(saved, intact=False, weights_sha256=model.weights_sha256())
 
 

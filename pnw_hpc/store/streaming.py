@@ -46,4 +46,5 @@ def followed(
     places = np.searchsorted(saved.image_digests, keys)
     fresh = saved.image_digests.take(places, mode="clip") != keys
     keys = np.insert(saved.image_digests, places[fresh], keys[fresh])
-    return SavedModel(model, {"settings": saved.settings["settings"]}, certificates, keys, model.weights_sha256())
+    settings = {"settings": saved.settings["settings"]}
+    return SavedModel(model, settings, certificates, keys, saved.margins, model.weights_sha256())

@@ -12,7 +12,7 @@ from pnw_hpc.fuzzy.model import FuzzyClassifier
 from pnw_hpc.network.stack import Indices
 from pnw_hpc.store.certificate import Replaced, were_replaced
 from pnw_hpc.store.model import Model
-from pnw_hpc.store.model_file import SavedModel
+from pnw_hpc.store.model_file import MARGIN_STEP, SavedModel
 from pnw_hpc.web.architecture import EXPAT
 from pnw_hpc.web.learning import teach_webs
 from pnw_hpc.web.model import Web
@@ -51,7 +51,9 @@ def teach(crew: Crew, saved: SavedModel, preparation: Preparation, data: Labelle
         replaced[number] = pairs[[tuple(pair) not in current for pair in pairs.tolist()]]  # a label may come back
     taught: Sequence[Classifier]
     if webs := [task for task in old.tasks if isinstance(task, Web)]:
-        taught, shortfall = teach_webs(crew, webs, tasks, doubtful), {}
+        floors = saved.margins.take(np.searchsorted(saved.image_digests, keys), axis=1, mode="clip") * MARGIN_STEP
+        floors[:, np.isin(keys, keys[doubtful])] = 0
+        taught, shortfall = teach_webs(crew, webs, tasks, doubtful, floors), {}
     else:
         systems = [task for task in old.tasks if isinstance(task, FuzzyClassifier)]
         taught, unmet = teach_fuzzy(crew, systems, tasks, doubtful)

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pnw_hpc.backend import to_host
+from pnw_hpc.network.nudging import Floors
 from pnw_hpc.network.plain import MARGIN, Network, margins
 from pnw_hpc.network.stack import Indices
 from pnw_hpc.network.training import Progress
@@ -47,18 +48,26 @@ class Ask(Job[NDArray[np.bool]]):
         return to_host(margins(logits, inputs.xp.asarray(self.targets)) >= LEARNT)
 
 
-def teach_webs(crew: Crew, webs: Sequence[Web], tasks: Sequence[Examples], doubtful: Indices) -> list[Web]:
-    """`tasks` hold all the images, old and new. On every row but the `doubtful` ones, the webs are right already."""
+def teach_webs(
+    crew: Crew, webs: Sequence[Web], tasks: Sequence[Examples], doubtful: Indices, floors: Floors
+) -> list[Web]:
+    """`tasks` hold all the images, old and new. On every row but the `doubtful` ones, the webs are right already.
+
+    `floors` (tasks, N) are the margins of the last certificate.
+    """
     features = {name: feature for web in webs for name, feature in web.features.items()}
     fill_features(crew, features.values(), np.arange(len(tasks[0].images)))
     schedules = []
     for task, (web, examples) in enumerate(zip(webs, tasks, strict=True)):
         rows = np.intersect1d(doubtful, examples.audit.distinct)
-        schedules.append(_schedule(crew, _with_labels(web, examples), examples, rows, task))
+        grown = _with_labels(web, examples)
+        # A margin is that of the image's best group, over the labels that there were.
+        known = floors[task] * (grown is web and web.architecture.groups == 1)
+        schedules.append(_schedule(crew, grown, examples, rows, task, known))
     return run_schedules(crew, schedules)
 
 
-def _schedule(crew: Crew, web: Web, examples: Examples, doubtful: Indices, task: int) -> Schedule:
+def _schedule(crew: Crew, web: Web, examples: Examples, doubtful: Indices, task: int, floors: Floors) -> Schedule:
     shape, groups, members = web.architecture, {}, {}
     distinct = examples.audit.distinct
     own = [distinct[each.holds(examples.labels[distinct])] for each in web.label_sets]
@@ -70,6 +79,7 @@ def _schedule(crew: Crew, web: Web, examples: Examples, doubtful: Indices, task:
     for klass, label_set in enumerate(web.label_sets):
         learnt = np.array([[next(answers) for _ in range(shape.features)] for _ in range(shape.groups)])  # (G, F, n)
         homes = _choose_homes(learnt, np.random.default_rng(web.seed))
+        own_floors = floors * label_set.holds(examples.labels)
         for number in range(shape.groups):
             group, at_home = Group(klass, number), homes == number
             home = asked[klass][at_home] if shape.groups > 1 else own[klass]
@@ -79,7 +89,7 @@ def _schedule(crew: Crew, web: Web, examples: Examples, doubtful: Indices, task:
                 done = bool(learnt[number, member.feature, at_home].all())
                 past: dict[str, Any] = {name: record[name] for name in RECORDED}
                 progress = Progress(network=voter.network, done=done, nudged=True, **past)
-                members[member] = MemberState(voter.feature, home, progress, int(record["repairs"]))
+                members[member] = MemberState(voter.feature, home, progress, int(record["repairs"]), own_floors)
     return Schedule(shape, web.seed, examples, groups, members, task, web.temperature)
 
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pnw_hpc.features import PIXELS, Feature
+from pnw_hpc.network.nudging import Floors
 from pnw_hpc.network.stack import Indices
 from pnw_hpc.network.training import Progress, Trainee
 from pnw_hpc.web.architecture import Architecture, Group, LabelSet, Member
@@ -43,6 +44,7 @@ class MemberState:
     load: Indices
     progress: Progress
     repairs: int = 0
+    floors: Floors | None = None  # for every row, until the network first changes
 
     @property
     def voter(self) -> Voter:
@@ -113,7 +115,7 @@ class Schedule:
 
     def trained(self, leg: Leg, result: Trained) -> list[Leg] | list[Check]:
         member, group = self.members[leg.member], Group(leg.member.klass, leg.member.group)
-        member.progress = result.progress
+        member.progress, member.floors = result.progress, None
         if result.needs_pixels:
             member.feature = Feature(PIXELS)
         state = self.groups[group]
@@ -170,7 +172,8 @@ class Schedule:
     def _leg(self, state: GroupState, member: Member) -> Leg:
         own, images = self.members[member], self.examples.images
         targets = state.label_set.targets(self.examples.labels[own.load])
-        trainee = Trainee(own.load, targets, state.label_set.outputs, (self.seed, *member, state.round), own.progress)
+        key, floors = (self.seed, *member, state.round), None if own.floors is None else own.floors[own.load]
+        trainee = Trainee(own.load, targets, state.label_set.outputs, key, own.progress, floors)
         if own.feature.name not in self._shapes:
             self._shapes[own.feature.name] = (len(images), *own.feature.shape(images.shape[1:]))
         return Leg(

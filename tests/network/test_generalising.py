@@ -4,7 +4,7 @@ import pytest
 from pnw_hpc.network import training
 from pnw_hpc.network.inputs import Inputs
 from pnw_hpc.network.nudging import nudge
-from pnw_hpc.network.plain import MARGIN, margins
+from pnw_hpc.network.plain import MARGIN, Network, margins
 from pnw_hpc.network.training import Progress, Trainee, train_networks
 from tests.running import blobs
 
@@ -61,3 +61,14 @@ def test_a_nudge_teaches_a_few_images_and_moves_little_else():
     unseen = blobs(2000, shape=(16, 16), noise=100, seed=1)
     assert (margins_of(after, *unseen) > 0).mean() > (margins_of(before, *unseen) > 0).mean() - 0.02
     assert nudge(before, Inputs(images, 0), np.arange(1010), (labels + 1) % 4) is None
+
+
+def test_known_margins_spare_a_nudge_most_images_and_lose_none(monkeypatch):
+    images, labels = blobs(6010, shape=(16, 16), noise=100)
+    images[6000:], labels[6000:] = images[:10] ^ 31, (labels[:10] + 1) % 4  # each has a near twin with a wide margin
+    before, shown = trained(images[:6000], labels[:6000]).network, []
+    floors, logits = margins_of(before, images, labels).clip(0), Network.logits
+    monkeypatch.setattr(Network, "logits", lambda self, flat: shown.append(len(flat)) or logits(self, flat))
+    after, _ = nudge(before, Inputs(images, 0), np.arange(6010), labels, floors)
+    assert max(shown) < 4500
+    assert margins_of(after, images, labels).min() >= MARGIN / 2
