@@ -22,7 +22,7 @@ KEPT = 0.8 * MARGIN  # the least margin that a nudge leaves
 MOST_NUDGED = 128  # unlearnt images
 FEWEST_WATCHED, MOST_ROUNDS = 768, 6
 REACH = 2  # about how far the change moves the margin of an image with whitened inputs of size 1
-HOLDERS = 32  # the next tightest images, which get directions too, so that they can be held in place
+HOLDERS = 16  # at least, of the next tightest images, which get directions too, so that they can be held in place
 
 
 def nudge(
@@ -44,19 +44,22 @@ def nudge(
         return network, 0
     if unlearnt > MOST_NUDGED:
         return None
-    mean, directions, along = _whitened_directions(inputs, rows, floors.argsort()[: unlearnt + HOLDERS])
+    count = unlearnt + HOLDERS + -unlearnt % 16  # BLAS is quickest on whole vectors
+    mean, directions, along = _whitened_directions(inputs, rows, floors.argsort()[:count])
 
     # Few images are both tight and near the new ones, so only those are watched, and then any that the change hits.
     danger = floors - REACH * to_host(xp.sqrt((along * along).mean(axis=1)))
     watched = np.union1d(np.flatnonzero(floors < MARGIN), danger.argsort()[:FEWEST_WATCHED])
     sway = before.w2.max(axis=1) - before.w2.min(axis=1)  # (H,) the most that a unit can move a margin by
     change, steps, now = xp.zeros((along.shape[1], len(sway)), np.float32), 0, before
+    step = max(inputs.device.chunk // (8 * len(sway)), 1)
     for _ in range(MOST_ROUNDS):
         more, taken = _tunnel_along(now, inputs, rows[watched], targets[watched], along[xp.asarray(watched)])
         change, steps = change + more, steps + taken
         w1 = directions @ change
         now = Network(before.w1 + w1, before.b1 - mean @ w1, before.w2, before.b2)
-        unsure = np.flatnonzero(floors - to_host(xp.abs(along @ change) @ sway) < KEPT)
+        most_lost = [xp.abs(along[start : start + step] @ change) @ sway for start in range(0, len(rows), step)]
+        unsure = np.flatnonzero(floors - to_host(xp.concatenate(most_lost)) < KEPT)
         margin = margins_of(now, unsure)
         hit = unsure[~(margin >= KEPT)]
         if not len(hit):
