@@ -22,31 +22,38 @@ KEPT = 0.8 * MARGIN  # the least margin that a nudge leaves
 MOST_NUDGED = 128  # unlearnt images
 FEWEST_WATCHED, MOST_ROUNDS = 768, 6
 REACH = 2  # about how far the change moves the margin of an image with whitened inputs of size 1
-HOLDERS = 16  # at least, of the next tightest images, which get directions too, so that they can be held in place
+# The next tightest images get directions too, so that they can be held in place: more of them in a second try.
+HOLDERS = (16, 64)
 
 
 def nudge(
     network: Network, inputs: Inputs, rows: Indices, targets: Indices, floors: Floors | None = None
 ) -> tuple[Network, int] | None:
     """A network that has learnt the whole load and the tunneling steps that it took, or None if that takes more."""
-    xp, before = inputs.xp, network.on(inputs.xp)
-
-    def margins_of(own: Network, places: Indices) -> Floors:
-        if not len(places):
-            return np.zeros(0, np.float32)
-        return to_host(margins(inputs.on_device(rows[places], own.logits), xp.asarray(targets[places])))
-
+    before = network.on(inputs.xp)
     floors = np.zeros(len(rows), np.float32) if floors is None else floors.copy()
     unknown = np.flatnonzero(floors < MARGIN)
-    floors[unknown] = margins_of(before, unknown)
+    floors[unknown] = _margins(before, inputs, rows[unknown], targets[unknown])
     unlearnt = int((floors < MARGIN / 2).sum())
     if not unlearnt:
         return network, 0
     if unlearnt > MOST_NUDGED:
         return None
-    count = unlearnt + HOLDERS + -unlearnt % 16  # BLAS is quickest on whole vectors
-    mean, directions, along = _whitened_directions(inputs, rows, floors.argsort()[:count])
+    lost = np.zeros(0, np.int64)
+    for holders in HOLDERS:
+        count = unlearnt + holders + -unlearnt % 16  # BLAS is quickest on whole vectors
+        places = np.union1d(floors.argsort()[:count], lost[:holders])
+        after, steps, lost = _nudge_along(places, before, inputs, rows, targets, floors)
+        if not len(lost):
+            return Network(*map(to_host, after)), steps
+    return None
 
+
+def _nudge_along(
+    places: Indices, before: Network, inputs: Inputs, rows: Indices, targets: Indices, floors: Floors
+) -> tuple[Network, int, Indices]:
+    """With the directions of these places: the network, its tunneling steps, and the places that it has not learnt."""
+    xp, (mean, directions, along) = inputs.xp, _whitened_directions(inputs, rows, places)
     # Few images are both tight and near the new ones, so only those are watched, and then any that the change hits.
     danger = floors - REACH * to_host(xp.sqrt((along * along).mean(axis=1)))
     watched = np.union1d(np.flatnonzero(floors < MARGIN), danger.argsort()[:FEWEST_WATCHED])
@@ -59,15 +66,19 @@ def nudge(
         w1 = directions @ change
         now = Network(before.w1 + w1, before.b1 - mean @ w1, before.w2, before.b2)
         most_lost = [xp.abs(along[start : start + step] @ change) @ sway for start in range(0, len(rows), step)]
-        unsure = np.flatnonzero(floors - to_host(xp.concatenate(most_lost)) < KEPT)
-        margin = margins_of(now, unsure)
-        hit = unsure[~(margin >= KEPT)]
-        if not len(hit):
-            return Network(*map(to_host, now)), steps
-        if np.isin(hit, watched).any():
+        unsure = np.flatnonzero(~(floors - to_host(xp.concatenate(most_lost)) >= KEPT))
+        margin = _margins(now, inputs, rows[unsure], targets[unsure])
+        lost = unsure[~(margin >= KEPT)]
+        if not len(lost) or np.isin(lost, watched).any():
             break
         watched = np.union1d(watched, unsure[margin < 2 * MARGIN])
-    return None
+    return now, steps, lost
+
+
+def _margins(network: Network, inputs: Inputs, rows: Indices, targets: Indices) -> Floors:
+    if not len(rows):
+        return np.zeros(0, np.float32)
+    return to_host(margins(inputs.on_device(rows, network.logits), inputs.xp.asarray(targets)))
 
 
 def _tunnel_along(network: Network, inputs: Inputs, rows: Indices, targets: Indices, along: Array) -> tuple[Array, int]:
