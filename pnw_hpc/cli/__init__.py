@@ -1,5 +1,7 @@
 """The pnw command. Each subcommand is a module with a `run`, imported only when it is asked for."""
 
+import atexit
+import gc
 import importlib
 import io
 import sys
@@ -14,6 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # label names come in any script, and terminals do not
+    atexit.register(gc.freeze)  # the last collection would take a fifth of a short command's time
     arguments = build_parser().parse_args(argv)
     arguments.argv = argv
     try:
