@@ -37,7 +37,7 @@ class Leg(Job[Trained]):
     inputs_shape: tuple[int, ...]  # of the feature of all the images
     trainee: Trainee
     task: int = 0
-    is_scout: bool = False  # a check and another member's training wait for it
+    is_awaited: bool = False  # a check, and perhaps more training, wait for it
     saved_as = Trained
     may_park = True
 
@@ -49,7 +49,7 @@ class Leg(Job[Trained]):
     def priority(self) -> float:
         """Longest first, counting the training that has to follow."""
         own = len(self.trainee.rows) * self.trainee.progress.hidden * (4 if self.trainee.progress.wide else 1)
-        return own * (2 if self.is_scout else 1)
+        return own * (3 if self.is_awaited else 1)
 
     def trace(self, result: Trained) -> Trace:
         return result.trace

@@ -176,15 +176,8 @@ class Schedule:
         trainee = Trainee(own.load, targets, state.label_set.outputs, key, own.progress, floors)
         if own.feature.name not in self._shapes:
             self._shapes[own.feature.name] = (len(images), *own.feature.shape(images.shape[1:]))
-        return Leg(
-            member,
-            state.round,
-            own.feature,
-            self._shapes[own.feature.name],
-            trainee,
-            self.task,
-            self._is_scout(state, member),
-        )
+        awaited = self._is_scout(state, member) if state.scouts else not state.closing
+        return Leg(member, state.round, own.feature, self._shapes[own.feature.name], trainee, self.task, awaited)
 
     @staticmethod
     def _is_scout(state: GroupState, member: Member) -> bool:

@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -40,14 +41,20 @@ def errors(arguments: argparse.Namespace, folder: Path) -> None:
 
 
 def ranks(arguments: argparse.Namespace, folder: Path) -> None:
-    runs = {1: [], 2: []}
-    for turn in range(3):
-        for count, own in runs.items():
-            out = folder / f"ranks{count}-{turn}"
-            own.append(pnw("train", arguments.fashion, "--out", out, "--arch", "2-4-4", *PIXELS, mpi=count))
-    one, two = (statistics.median(run["train_seconds"] for run in own) for own in runs.values())
-    same = len({run["weights_sha256"] for own in runs.values() for run in own}) == 1
-    show("32 networks", one_rank=one, two_ranks=two, ratio=one / two, same_weights=same)
+    """Two separate runs at once show what the machine itself loses when both cores work."""
+
+    def train(count: int) -> dict:
+        out = tempfile.mkdtemp(dir=folder)
+        return pnw("train", arguments.fashion, "--out", out, "--arch", "2-4-4", *PIXELS, mpi=count)
+
+    runs = [], [], []
+    with ThreadPoolExecutor() as pool:
+        for _ in range(3):
+            for own, counts in zip(runs, ([1], [2], [1, 1]), strict=True):
+                own += pool.map(train, counts)
+    one, two, both = (statistics.median(run["train_seconds"] for run in own) for own in runs)
+    same = len({run["weights_sha256"] for own in runs for run in own}) == 1
+    show("32 networks", one_rank=one, two_ranks=two, ratio=one / two, best_ratio=2 * one / both, same_weights=same)
 
 
 def scale(arguments: argparse.Namespace, folder: Path) -> None:
