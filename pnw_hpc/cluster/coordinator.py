@@ -53,6 +53,7 @@ class Coordinator:
         self.events: list[Event] = []
         self._began = workers.now()
         self._familiar: dict[int, set[Hashable]] = {}
+        self._tables: dict[int, Hashable] = {}  # the last of each worker
         self._tickets = itertools.count()
 
     @property
@@ -109,7 +110,13 @@ class Coordinator:
         while waiting and len(near) < LOOK_AHEAD and waiting[0][2].priority >= 0.8 * near[0][2].priority:
             near.append(heapq.heappop(waiting))
         known = self._familiar.setdefault(number, set())
-        chosen = next((entry for entry in near if entry[2].inputs_key in known), near[0])
+        own, others = self._tables.pop(number, None), set(self._tables.values())
+
+        def ease(job: Job[Any]) -> tuple[bool, ...]:
+            return job.table_key == own, job.inputs_key in known, job.table_key not in others
+
+        chosen = max(near, key=lambda entry: ease(entry[2]))
+        self._tables[number] = chosen[2].table_key
         for entry in near:
             if entry is not chosen:
                 heapq.heappush(waiting, entry)

@@ -59,6 +59,10 @@ class Leg(Job[Trained]):
         return self.feature.name
 
     @property
+    def table_key(self) -> Hashable:
+        return self.feature.name, self.task, *self.member[:2]
+
+    @property
     def stack_key(self) -> Hashable:
         return self.feature.name, self.trainee.kind
 

@@ -38,6 +38,11 @@ class Job[Result](ABC):
         return None
 
     @property
+    def table_key(self) -> Hashable:
+        """Jobs with one key share more work if a rank does them in a row."""
+        return None
+
+    @property
     def stack_key(self) -> Hashable:
         """Jobs with one key, other than None, can run together on a GPU."""
         return None

@@ -4,11 +4,11 @@ python scripts/benchmarks/web.py FASHION [MNIST] [--only PART ...]
 """
 
 import argparse
+import itertools
 import statistics
 import subprocess
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -41,20 +41,14 @@ def errors(arguments: argparse.Namespace, folder: Path) -> None:
 
 
 def ranks(arguments: argparse.Namespace, folder: Path) -> None:
-    """Two separate runs at once show what the machine itself loses when both cores work."""
-
-    def train(count: int) -> dict:
-        out = tempfile.mkdtemp(dir=folder)
-        return pnw("train", arguments.fashion, "--out", out, "--arch", "2-4-4", *PIXELS, mpi=count)
-
-    runs = [], [], []
-    with ThreadPoolExecutor() as pool:
-        for _ in range(3):
-            for own, counts in zip(runs, ([1], [2], [1, 1]), strict=True):
-                own += pool.map(train, counts)
-    one, two, both = (statistics.median(run["train_seconds"] for run in own) for own in runs)
-    same = len({run["weights_sha256"] for own in runs for run in own}) == 1
-    show("32 networks", one_rank=one, two_ranks=two, ratio=one / two, best_ratio=2 * one / both, same_weights=same)
+    runs = {1: [], 2: []}
+    for turn, count in itertools.product(range(7), runs):
+        out = folder / f"ranks{count}-{turn}"
+        runs[count].append(pnw("train", arguments.fashion, "--out", out, "--arch", "2-4-4", *PIXELS, mpi=count))
+    same = len({run["weights_sha256"] for own in runs.values() for run in own}) == 1
+    for summary in (statistics.median, min):
+        one, two = (summary(run["train_seconds"] for run in own) for own in runs.values())
+        show(f"32 networks, {summary.__name__}", one_rank=one, two_ranks=two, ratio=one / two, same_weights=same)
 
 
 def scale(arguments: argparse.Namespace, folder: Path) -> None:
