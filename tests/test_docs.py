@@ -17,11 +17,16 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     [
         ("commands.md", "sh", ["bash", "-e"]),
         ("learning.md", "sh", ["bash", "-e"]),
+        ("report.md", "sh", ["bash", "-e"]),
+        ("fuzzy.md", "sh", ["bash", "-e"]),
         ("python.md", "python", [sys.executable]),
+        ("data.md", "python", [sys.executable]),
+        ("fuzzy.md", "python", [sys.executable]),
     ],
 )
 def test_the_examples_run(tmp_path, page, language, program):
-    code = "\n".join(re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
+    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    code = "\n".join(block for block in blocks if "scripts/benchmarks" not in block)
     assert code
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run([*program, "-c", code], cwd=tmp_path, env=environment, capture_output=True, text=True)
