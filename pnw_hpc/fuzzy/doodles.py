@@ -9,21 +9,14 @@ from numpy.typing import NDArray
 from pnw_hpc.data.shapes import Shape, is_colour, space_of
 from pnw_hpc.features import Feature, fit_feature
 from pnw_hpc.work.bench import Workbench
-from pnw_hpc.work.job import Job
+from pnw_hpc.work.feature_jobs import Fit
 
 FEWEST_REAL = 32  # distinct images, from which on a dictionary is learnt from the data
 COUNT, BLOBS = 48, 12
 
 
 @dataclass(frozen=True)
-class FitOnDoodles(Job[Feature]):
-    name: str
-    saved_as = Feature
-
-    @property
-    def title(self) -> tuple[str, str]:
-        return "dictionaries", self.name
-
+class FitOnDoodles(Fit):
     def run(self, bench: Workbench) -> Feature:
         return fit_feature(self.name, doodles(bench.images.shape[1:], bench.seed), bench.seed, bench.device)
 

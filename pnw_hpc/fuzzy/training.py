@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pnw_hpc.data import digests
-from pnw_hpc.features import Feature, is_view
+from pnw_hpc.features import Feature
 from pnw_hpc.fuzzy.batch import Firing
 from pnw_hpc.fuzzy.blur import blur_share
 from pnw_hpc.fuzzy.doodles import FEWEST_REAL, FitOnDoodles
@@ -18,7 +18,7 @@ from pnw_hpc.fuzzy.trial import choose
 from pnw_hpc.network.stack import Indices
 from pnw_hpc.work.bench import Workbench
 from pnw_hpc.work.examples import Examples
-from pnw_hpc.work.feature_jobs import fill_features, fit_features
+from pnw_hpc.work.feature_jobs import Fit, fill_features, fit_features
 from pnw_hpc.work.job import Crew, Job, run_all
 
 
@@ -55,11 +55,7 @@ def wrong_rows(system: System, firing: Firing, labels: Indices) -> Indices:
 
 def train_fuzzy(crew: Crew, tasks: Sequence[Examples], settings: FuzzySettings) -> list[FuzzyClassifier]:
     distinct = tasks[0].audit.distinct
-    if len(distinct) >= FEWEST_REAL:
-        features = fit_features(crew, settings.features)
-    else:
-        fitted = run_all(crew, [FitOnDoodles(name) for name in settings.features if not is_view(name)])
-        features = {name: Feature(name) for name in settings.features} | {each.name: each for each in fitted}
+    features = fit_features(crew, settings.features, Fit if len(distinct) >= FEWEST_REAL else FitOnDoodles)
     chosen = [choose(crew, examples, settings, features) for examples in tasks]
     fill_features(crew, {feature.name: feature for feature, _ in chosen}.values(), np.arange(len(tasks[0].images)))
     jobs = [

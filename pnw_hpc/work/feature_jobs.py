@@ -42,9 +42,9 @@ class Fill(Job[None]):
         own.cache(self.feature).fill(self.rows, bench.device, bench.pulse)
 
 
-def fit_features(crew: Crew, names: Iterable[str]) -> dict[str, Feature]:
+def fit_features(crew: Crew, names: Iterable[str], job: type[Fit] = Fit) -> dict[str, Feature]:
     features = {name: Feature(name) for name in names}
-    fitted = run_all(crew, [Fit(name) for name in features if not is_view(name)])
+    fitted = run_all(crew, [job(name) for name in features if not is_view(name)])
     return features | {feature.name: feature for feature in fitted}
 
 
