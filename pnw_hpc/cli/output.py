@@ -31,8 +31,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def verdict(samples: int, errors: int, unavoidable: int, cause: str = "double labels (see pnw audit)") -> str:
+def verdict(samples: int, errors: int, unavoidable: int, relabelled: bool = False) -> str:
     line = f"{counted(errors, 'error')} on {counted(samples, 'training image')}"
     if not unavoidable:
         return f"{line}."
+    cause = "double labels, or labels that pnw learn has replaced" if relabelled else "double labels (see pnw audit)"
     return f"{line}: {errors - unavoidable:,} avoidable, and {unavoidable:,} from {cause}."

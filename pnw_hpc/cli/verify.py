@@ -16,14 +16,12 @@ def run(arguments: Namespace) -> int:
     certificate = verify(saved, Labelled.of(split, len(saved.model.tasks)), allowed_cores())
     same_data = certificate.fingerprint == saved.certificate.fingerprint
     verified = saved.intact and not certificate.avoidable_errors
-    cause = ["double labels, or labels that pnw learn has replaced"] * any(
-        len(each.replaced) for each in saved.certificates
-    )
+    relabelled = any(len(each.replaced) for each in saved.certificates)
     checks = {"verified": verified, "intact": saved.intact, "same_data": same_data}
     emit(
         arguments,
         certificate.as_json() | checks | {"weights_sha256": saved.weights_sha256},
-        verdict(certificate.samples, certificate.errors, len(certificate.unavoidable_rows), *cause),
+        verdict(certificate.samples, certificate.errors, len(certificate.unavoidable_rows), relabelled),
         "" if same_data else f"These are not exactly the {saved.certificate.samples:,} images of its certificate.",
         "" if saved.intact else "The file fails its checksum: it has changed since training.",
         "Verified." if verified else "Not verified.",
